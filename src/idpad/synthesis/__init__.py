@@ -1,0 +1,1 @@
+"""Fictional cards, simulated captures and forged training samples."""
