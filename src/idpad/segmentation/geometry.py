@@ -74,3 +74,8 @@ def quad_iou(a: Quad, b: Quad) -> float:
     shared, _ = cv2.intersectConvexConvex(first, second)
     union = cv2.contourArea(first) + cv2.contourArea(second) - shared
     return float(np.clip(shared / union, 0, 1)) if union > 0 else 0.0
+
+
+def is_clockwise_and_convex(quad: Quad) -> bool:
+    """Whether a flat card, seen from its face, could have these corners."""
+    return bool(np.isfinite(quad).all() and cv2.isContourConvex(quad) and cv2.contourArea(quad, True) > 0)

@@ -22,11 +22,19 @@ def list_photos(folder: Path | None) -> tuple[Path, ...]:
     return photos
 
 
+def read_photo(path: Path) -> Image:
+    """The decoder leaves a file's name out of its errors, but here the user needs it to find the file."""
+    try:
+        return read_image(path)
+    except InputError as error:
+        raise InputError(f"{path}: {error}.") from error
+
+
 def read_cropped(
     path: Path, size: Size, zoom: float = 1.0, centre: tuple[float, float] = (0.5, 0.5)
 ) -> Image:
     """The largest part of a photo that has the shape of `size`, or 1/`zoom` of that, scaled to `size`."""
-    photo = read_image(path)
+    photo = read_photo(path)
     full_width, full_height = size_of(photo)
     scale = min(full_width / size[0], full_height / size[1]) / zoom
     width, height = max(1, int(size[0] * scale)), max(1, int(size[1] * scale))

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -83,8 +84,12 @@ def generate_set(plan: SetPlan, folder: Path, workers: int | None = None) -> int
     try:
         batches = pool.map(partial(_write_subject, plan, folder, faces, backgrounds), numbers)
         rows = [row for batch in track(batches, "Generating subjects", plan.subjects) for row in batch]
-    finally:
+    except BaseException:
+        # Half a set is of no use, and would stand in the way of the next attempt.
         pool.shutdown(cancel_futures=True)
+        shutil.rmtree(folder / "images")
+        raise
+    pool.shutdown()
 
     with replacing(folder / "labels.csv") as scratch, scratch.open("w", newline="") as file:
         writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")

@@ -1,0 +1,39 @@
+"""`idpad segment`: where the card is in each image."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from idpad.cli.options import HERE, JsonOption, WorkspaceOption, out, print_json
+from idpad.errors import InputError
+
+
+def segment(
+    images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", readable=False)],
+    workspace: WorkspaceOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Print the card's corners in each image, clockwise from the card's top left. Needs no workspace.
+
+    Example: idpad segment front.jpg back.jpg --json
+    """
+    from idpad.intake.decoding import read_image
+    from idpad.segmentation.segmenter import Segmenter
+
+    segmenter, unreadable = Segmenter(), 0
+    for path in images:
+        try:
+            quad = segmenter.locate(read_image(path))
+        except InputError as error:
+            unreadable += 1
+            line, text = {"quad": None, "error": str(error)}, f"error: {error}"
+        else:
+            corners = [] if quad is None else quad.astype(float).round(1).tolist()
+            line, text = {"quad": corners or None}, "  ".join(f"{x} {y}" for x, y in corners) or "no card"
+        if as_json:
+            print_json({"path": path, **line})
+        else:
+            out.print(f"{path}: {text}")
+    if unreadable:
+        raise InputError(f"{unreadable} of {len(images)} files could not be read as images.")

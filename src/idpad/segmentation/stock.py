@@ -1,0 +1,122 @@
+"""What training scenes are made from: annotated photos, simulated captures, card faces, backgrounds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from idpad.progress import track
+from idpad.segmentation.annotations import Annotation, read_annotations
+from idpad.segmentation.geometry import rectangle, rectify, side_lengths, warp
+from idpad.segmentation.improvised import SIZE, improvise_card, improvise_page
+from idpad.synthesis.backgrounds import Backgrounds
+from idpad.synthesis.paint import Size, pick, size_of
+from idpad.synthesis.photos import list_photos, read_cropped
+from idpad.synthesis.portraits import draw_portrait
+from idpad.synthesis.sets import SetPlan, generate_set
+from idpad.vocabulary import Image, Quad
+
+CARD_WIDTH = 280
+"""Photos are kept at the scale where the card is this wide, a little more than any view needs."""
+PORTRAIT_SIZE = (140, 180)
+SIMULATION_SEED = 1_000_000
+"""Far from the seeds that users type, so that their generated sets are new to the segmenter."""
+
+
+@dataclass(frozen=True)
+class Photo:
+    pixels: Image
+    quad: Quad
+
+    def place(self, quad: Quad, size: Size, border: int = cv2.BORDER_REPLICATE) -> Image:
+        """The photo, warped so that its card lands on `quad`."""
+        pixels, source = self.pixels, self.quad
+        while side_lengths(source).sum() > 2 * side_lengths(quad).sum():
+            pixels, source = (
+                cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA),
+                source / 2,
+            )
+        return warp(pixels, cv2.getPerspectiveTransform(source, quad), size, border)
+
+
+@dataclass(frozen=True)
+class Stock:
+    """Each field holds groups, and a draw picks a group first, so a large one cannot crowd out the rest."""
+
+    photos: list[list[Photo]]
+    faces: list[list[Photo]]
+    """Cards alone."""
+    backgrounds: list[list[Image]]
+
+
+def gather_stock(
+    rng: Generator,
+    annotations: Sequence[Annotation],
+    subjects: int,
+    faces: Path | None,
+    backgrounds: Path | None,
+) -> Stock:
+    """`subjects` sets how much is generated. `faces` and `backgrounds` are folders of photos."""
+    real = [_load(row) for row in track(annotations, "Reading photos")]
+    in_scene = [photo for photo, row in zip(real, annotations, strict=True) if row.quad is not None]
+    by_type: dict[str, list[Photo]] = {}
+    for photo, row in zip(real, annotations, strict=True):
+        by_type.setdefault(row.document_type, []).append(_face(photo))
+    real_faces = [pick(rng, group) for group in by_type.values() for _ in range(100)]
+    simulated = _simulate(subjects, faces)
+
+    portraits = [read_cropped(path, PORTRAIT_SIZE) for path in list_photos(faces)[:1000]]
+    portraits += [draw_portrait(rng, PORTRAIT_SIZE) for _ in range(1 + subjects // 4)]
+    surroundings = [strip for photo in in_scene for strip in _surroundings(photo)]
+    surfaces = [Backgrounds().draw(rng, (400, 400)) for _ in range(3 * subjects)]
+    supplied = [read_cropped(path, (400, 400)) for path in list_photos(backgrounds)[:1000]]
+    pictures = surroundings + surfaces + portraits
+    pages = [improvise_page(rng, pick(rng, pictures)) for _ in range(subjects)]
+    improvised = [
+        Photo(improvise_card(rng, pick(rng, portraits), pick(rng, pictures)), rectangle(SIZE))
+        for _ in range(12 * subjects)
+    ]
+
+    # A group that is listed twice is drawn twice as often.
+    return Stock(
+        photos=list(filter(None, [in_scene, in_scene, simulated])),
+        faces=list(filter(None, [real_faces] * 2 + [improvised] * 3 + [list(map(_face, simulated))])),
+        backgrounds=list(
+            filter(None, [surroundings] * 5 + [surfaces] * 2 + [pages, supplied + portraits[::8]])
+        ),
+    )
+
+
+def _load(annotation: Annotation) -> Photo:
+    image, quad = annotation.read()
+    scale = min(1.0, CARD_WIDTH / float(side_lengths(quad).max()))
+    return Photo(cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA), quad * scale)
+
+
+def _face(photo: Photo) -> Photo:
+    size = (CARD_WIDTH, CARD_WIDTH * 2 // 3)
+    return Photo(rectify(photo.pixels, photo.quad, size, margin=-0.008), rectangle(size))
+
+
+def _surroundings(photo: Photo) -> list[Image]:
+    """The parts of the photo above, below and beside the card."""
+    x, y, width, height = cv2.boundingRect(np.maximum(photo.quad, 0))
+    pixels = photo.pixels
+    strips = pixels[:y], pixels[y + height :], pixels[:, :x], pixels[:, x + width :]
+    return [np.ascontiguousarray(strip) for strip in strips if min(size_of(strip)) >= 100]
+
+
+def _simulate(subjects: int, faces: Path | None) -> list[Photo]:
+    photos = []
+    for half, (skill, portraits) in enumerate([(0.1, None), (0.6, faces)]):
+        plan = SetPlan(
+            -(-subjects // 2), skill=skill, size=(720, 480), seed=SIMULATION_SEED + half, faces=portraits
+        )
+        with TemporaryDirectory() as folder:
+            generate_set(plan, Path(folder), workers=cv2.getNumThreads())
+            photos += map(_load, read_annotations(Path(folder, "labels.csv")))
+    return photos
