@@ -1,0 +1,37 @@
+"""What a check found."""
+
+import math
+from typing import Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, computed_field, field_validator
+
+Outcome: TypeAlias = Literal[
+    "passed", "failed", "insufficient_evidence", "reported", "waived", "not_applicable"
+]
+"""Only "failed" and "insufficient_evidence" hold a candidate back."""
+
+
+class Check(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    outcome: Outcome
+    detail: str
+    value: float | None = None
+    limit: float | None = None
+    unit: Literal["rate", "number"] = "number"
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def passed(self) -> bool:
+        return self.outcome not in ("failed", "insufficient_evidence")
+
+    @field_validator("value")
+    @classmethod
+    def _fit_for_json(cls, value: float | None) -> float | None:
+        return value if value is not None and math.isfinite(value) else None
+
+
+def passed_if(condition: bool) -> Outcome:
+    """State what must hold, not what must not: a comparison with NaN is false, and so fails."""
+    return "passed" if condition else "failed"

@@ -1,0 +1,164 @@
+"""A run's report: the verdict and its reasons first, then what they rest on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from ..detection.calibration import Thresholds
+from ..gate.check import Check
+from ..gate.decision import Decision
+from ..gate.evidence import Evidence
+from ..gate.results import THRESHOLD, codes, pad_scores, results_on_test
+from ..metrics import assess
+from ..metrics.wording import counted, percent, spoken
+from ..settings import GateRules
+from .grid import NOTHING, Grid, markdown_text
+from .pages import write_page
+from .plots import Plot, draw_plots
+from .run_tables import calibration_grid, comparison_grid, counts_grid, slice_grids
+from .summary import points_grid, rates_grid
+
+RESAMPLES = 500
+HEADLINES = {
+    "promoted": "Passed the gate",
+    "rejected": "Rejected",
+    "insufficient_evidence": "Held back: too little evidence",
+}
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    model: str
+    data_version: str
+    decision: Decision
+    evidence: Evidence
+    rules: GateRules
+    thresholds: Thresholds
+    lineage: Mapping[str, str]
+    quarantine: Mapping[str, int]
+    """Images by the rule that they broke."""
+    uncovered: Mapping[str, list[str]]
+    """For each document type, the species without evidence there."""
+    attempts: int
+    """On this test set, this one included."""
+    time: str
+
+
+def write_report(record: RunRecord, path: Path) -> None:
+    test = _test(record)
+    plots, iso_grids = ([], []) if test is None else _assessed(test, record)
+    write_page(
+        "run.html",
+        path,
+        title=f"{HEADLINES[record.decision.verdict]}: {record.model}",
+        record=record,
+        headline=HEADLINES[record.decision.verdict],
+        consequence=_consequence(record),
+        grounds=_grounds(record.decision),
+        attempts=_attempts(record),
+        checks=list(zip(record.decision.checks, _checks_grid(record.decision).rows, strict=True)),
+        comparison=None if test is None else comparison_grid(test),
+        plots=plots,
+        iso_grids=[*iso_grids, calibration_grid(record.thresholds)],
+        slices=[] if test is None else slice_grids(test),
+        data=[counts_grid(record.evidence.catalog), *_gaps(record)],
+        lineage={"model": record.model, "data version": record.data_version}
+        | {spoken(key): value for key, value in record.lineage.items()},
+    )
+
+
+def summary_markdown(record: RunRecord) -> str:
+    test, grounds = _test(record), _grounds(record.decision)
+    parts = [
+        f"## {HEADLINES[record.decision.verdict]}",
+        markdown_text(_consequence(record)),
+        "\n".join(f"- **{markdown_text(check.name)}**: {markdown_text(check.detail)}" for check in grounds),
+        "" if test is None else comparison_grid(test).as_markdown(),
+        _checks_grid(record.decision).as_markdown(),
+        markdown_text(f"Data version {record.data_version}. {_attempts(record)}"),
+    ]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _test(record: RunRecord) -> pd.DataFrame | None:
+    """None if there is nothing to show. Broken scores have failed the gate, and the report must say so."""
+    if any(check.name == "scores" and not check.passed for check in record.decision.checks):
+        return None
+    test = results_on_test(record.evidence)
+    return None if test.empty else test
+
+
+def _assessed(test: pd.DataFrame, record: RunRecord) -> tuple[list[Plot], list[Grid]]:
+    if not pad_scores(test, "candidate"):
+        return [], []
+    scores = record.evidence.scores.loc[test.index]
+    assessment = assess(
+        test.label,
+        test.candidate,
+        THRESHOLD,
+        subjects=codes(test.group),
+        predicted=scores["species"].fillna(""),
+        milliseconds=scores["milliseconds"],
+        confidence=record.rules.confidence,
+        resamples=RESAMPLES,
+    )
+    champion = pad_scores(test, "champion") if record.evidence.champion else None
+    return draw_plots(assessment, champion=champion), [rates_grid(assessment), points_grid(assessment)]
+
+
+def _consequence(record: RunRecord) -> str:
+    champion = record.evidence.champion
+    if record.decision.verdict == "promoted":
+        role = f"replace {champion.model} as the champion" if champion else "be the first champion"
+        return f"Candidate {record.model} met every rule, and is fit to {role}."
+    standing = f"{champion.model} stays the champion" if champion else "There is no champion yet"
+    return f"Candidate {record.model} does not go live. {standing}."
+
+
+def _grounds(decision: Decision) -> list[Check]:
+    """Why it was held back or else why it passed, and in either case what was waived or left unbounded."""
+    leading = decision.objections or [check for check in decision.checks if check.name == "gain"]
+    caveats = [c for c in decision.checks if c.outcome == "waived" or (c.outcome == "reported" and c.limit)]
+    return leading + caveats
+
+
+def _attempts(record: RunRecord) -> str:
+    text = f"This is attempt {record.attempts:,} on this test set."
+    if record.attempts > 1:
+        text += (
+            f" Each bound holds at {percent(record.rules.confidence)} for one attempt, not for all together."
+        )
+    return text
+
+
+def _checks_grid(decision: Decision) -> Grid:
+    def shown(number: float | None, check: Check) -> str:
+        if number is None:
+            return NOTHING
+        if check.unit == "rate":
+            return percent(number)
+        return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
+
+    rows = [[c.name, spoken(c.outcome), shown(c.value, c), shown(c.limit, c)] for c in decision.checks]
+    return Grid("Checks", ["check", "outcome", "value", "limit"], rows)
+
+
+def _gaps(record: RunRecord) -> list[Grid]:
+    quarantine = [[spoken(rule), f"{count:,}"] for rule, count in sorted(record.quarantine.items())]
+    uncovered = [[name, ", ".join(species)] for name, species in sorted(record.uncovered.items()) if species]
+    return [
+        Grid(
+            "Quarantine",
+            ["rule", "images"],
+            quarantine,
+            f"{counted(sum(record.quarantine.values()), 'image')}.",
+        ),
+        Grid(
+            "Not covered",
+            ["document type", "species without evidence there"],
+            uncovered,
+            "" if uncovered else "No gap is known.",
+        ),
+    ]
