@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from idpad.errors import InputError
-from idpad.synthesis.photos import read_photo
 from idpad.segmentation.geometry import full_frame, is_clockwise_and_convex
+from idpad.synthesis.photos import read_photo
 from idpad.vocabulary import UNKNOWN_TYPE, Image, Quad
 
 

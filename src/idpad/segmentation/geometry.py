@@ -38,6 +38,11 @@ def project(points: NDArray[np.floating], transform: Transform) -> NDArray[np.fl
     return cv2.perspectiveTransform(np.asarray(points, np.float32)[None], transform)[0]
 
 
+def rotation(angle: float) -> NDArray[np.float64]:
+    """`points @ rotation(angle)` turns them clockwise on the screen, by `angle` radians."""
+    return np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+
+
 def side_lengths(quad: Quad) -> NDArray[np.float32]:
     """Top, right, bottom, left."""
     return np.linalg.norm(np.roll(quad, -1, axis=0) - quad, axis=1)

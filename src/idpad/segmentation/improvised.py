@@ -1,6 +1,7 @@
 """Documents of no fixed design, so that the network learns what a card is rather than a few layouts."""
 
 import string
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -8,10 +9,11 @@ from numpy.random import Generator
 
 from idpad.synthesis.countries import BOOK, LIGHT, MONO, SANS, SERIF
 from idpad.synthesis.lettering import stamp, typeset
-from idpad.synthesis.paint import Colour, any_colour, blend, blur, clouds, flat, hsv, pick, to_mask
+from idpad.synthesis.paint import Colour, any_colour, blend, blur, clouds, flat, hsv, pick, size_of, to_mask
 from idpad.vocabulary import Image
 
 SIZE = WIDTH, HEIGHT = (384, 256)
+PAGE_SIZE = (448, 448)
 
 
 def improvise_card(rng: Generator, portrait: Image, picture: Image) -> Image:
@@ -44,20 +46,38 @@ def improvise_card(rng: Generator, portrait: Image, picture: Image) -> Image:
         at = (left if on_left else WIDTH - left - width, int(rng.integers(38, bottom - height)))
         _paste(card, cv2.resize(portrait, (width, height), interpolation=cv2.INTER_AREA), at, 1)
 
-    if rng.random() < 0.2:
-        rim = int(rng.integers(3, 12))
+    if rng.random() < 0.1:
+        rim = int(rng.integers(3, 8))
         card = cv2.copyMakeBorder(card[rim:-rim, rim:-rim], *[rim] * 4, cv2.BORDER_CONSTANT, value=_pale(rng))
     return blur(card, 0.5)
 
 
-def improvise_page(rng: Generator, picture: Image) -> Image:
-    """A page of print with a picture in it: the background that looks most like a card."""
-    page, font, height = flat(SIZE, _pale(rng)), _any_font(rng), int(rng.integers(7, 16))
-    for y in range(0, HEIGHT - 4, int(height * rng.uniform(1.1, 2))):
-        _write(page, rng, (0, y), 700 // height, font, height, (40, 40, 40))
-    at = (int(rng.integers(300)), int(rng.integers(200)))
-    _paste(page, cv2.resize(picture, tuple(rng.integers(30, 160, 2).tolist())), at, 1)
-    return page
+def improvise_page(rng: Generator, pictures: Sequence[Image]) -> Image:
+    """A newspaper, with columns, headlines and pictures: the background that looks most like a card."""
+    page, font, side = flat(PAGE_SIZE, _pale(rng)), _any_font(rng), PAGE_SIZE[0]
+    column = int(rng.integers(90, 300))
+    for x in range(0, side, column + 10):
+        y = 0
+        while y < side - 4:
+            block = page[y : y + rng.integers(30, 170), x : x + column]
+            _fill_block(block, rng, font, pictures)
+            y += len(block) + 6
+    return blur(page, 0.5)
+
+
+def _fill_block(block: Image, rng: Generator, font: str, pictures: Sequence[Image]) -> None:
+    kind = rng.random()
+    if kind < 0.22:
+        block[:] = cv2.resize(pick(rng, pictures), size_of(block), interpolation=cv2.INTER_AREA)
+        return
+    if kind < 0.45:
+        block[:] = any_colour(rng) if kind < 0.33 else _pale(rng)
+    if rng.random() < 0.25:
+        cv2.rectangle(block, (0, 0), np.subtract(size_of(block), 1).tolist(), any_colour(rng), 2)
+    height = int(rng.integers(14, 40) if rng.random() < 0.2 else rng.integers(6, 11))
+    ink = (35, 35, 35) if block.mean() > 120 else (235, 235, 235)
+    for y in range(0, len(block), int(1.25 * height)):
+        _write(block, rng, (0, y), 2 * block.shape[1] // height + 1, font, height, ink)
 
 
 def _pale(rng: Generator) -> Colour:

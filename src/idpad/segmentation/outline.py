@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from idpad.segmentation.geometry import side_lengths
+from idpad.segmentation.geometry import rectangle, side_lengths
 from idpad.vocabulary import Image, Quad
 
 Floats = NDArray[np.float32]
@@ -24,7 +24,7 @@ def enclose(card: NDArray[np.bool_]) -> Quad | None:
     if not blobs:
         return None
     pixels = max(blobs, key=cv2.contourArea).reshape(-1, 1, 2)
-    hull = cv2.convexHull(np.float32(pixels + [(0, 0), (1, 0), (1, 1), (0, 1)]).reshape(-1, 2))
+    hull = cv2.convexHull(np.float32(pixels + rectangle((1, 1))).reshape(-1, 2))
     quad = cv2.approxPolyN(hull, 4).reshape(-1, 2).astype(np.float32)
     if len(quad) != 4:
         return None

@@ -14,7 +14,7 @@ from idpad.segmentation.annotations import Annotation, read_annotations
 from idpad.segmentation.geometry import rectangle, rectify, side_lengths, warp
 from idpad.segmentation.improvised import SIZE, improvise_card, improvise_page
 from idpad.synthesis.backgrounds import Backgrounds
-from idpad.synthesis.paint import Size, pick, size_of
+from idpad.synthesis.paint import Size, T, pick, size_of
 from idpad.synthesis.photos import list_photos, read_cropped
 from idpad.synthesis.portraits import draw_portrait
 from idpad.synthesis.sets import SetPlan, generate_set
@@ -72,23 +72,31 @@ def gather_stock(
     portraits = [read_cropped(path, PORTRAIT_SIZE) for path in list_photos(faces)[:1000]]
     portraits += [draw_portrait(rng, PORTRAIT_SIZE) for _ in range(1 + subjects // 4)]
     surroundings = [strip for photo in in_scene for strip in _surroundings(photo)]
+    busy = sorted(surroundings, key=_busyness)[len(surroundings) * 3 // 4 :]
     surfaces = [Backgrounds().draw(rng, (400, 400)) for _ in range(3 * subjects)]
     supplied = [read_cropped(path, (400, 400)) for path in list_photos(backgrounds)[:1000]]
     pictures = surroundings + surfaces + portraits
-    pages = [improvise_page(rng, pick(rng, pictures)) for _ in range(subjects)]
+    pages = [improvise_page(rng, surroundings + portraits) for _ in range(2 * subjects)]
     improvised = [
         Photo(improvise_card(rng, pick(rng, portraits), pick(rng, pictures)), rectangle(SIZE))
         for _ in range(12 * subjects)
     ]
 
-    # A group that is listed twice is drawn twice as often.
     return Stock(
-        photos=list(filter(None, [in_scene, in_scene, simulated])),
-        faces=list(filter(None, [real_faces] * 2 + [improvised] * 3 + [list(map(_face, simulated))])),
-        backgrounds=list(
-            filter(None, [surroundings] * 5 + [surfaces] * 2 + [pages, supplied + portraits[::8]])
+        photos=_groups((in_scene, 3), (simulated, 1)),
+        faces=_groups((real_faces, 3), (improvised, 3), (list(map(_face, simulated)), 1)),
+        backgrounds=_groups(
+            (surroundings, 3), (busy, 4), (surfaces, 2), (pages, 3), (supplied + portraits[::8], 1)
         ),
     )
+
+
+def _groups(*weighted: tuple[list[T], int]) -> list[list[T]]:
+    return [group for group, weight in weighted if group for _ in range(weight)]
+
+
+def _busyness(picture: Image) -> float:
+    return float(cv2.Laplacian(picture, cv2.CV_16S).std())
 
 
 def _load(annotation: Annotation) -> Photo:

@@ -27,10 +27,10 @@ from idpad.synthesis.paint import pick
 
 @dataclass(frozen=True)
 class Recipe:
-    steps: int = 10_000
+    steps: int = 18_000
     batch: int = 16
     learning_rate: float = 2e-3
-    subjects: int = 120
+    subjects: int = 200
     """Generated card holders; the other generated material grows with them."""
     faces: Path | None = None
     backgrounds: Path | None = None

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from idpad.segmentation.geometry import rotation
 from idpad.synthesis.paint import (
     Field,
     Size,
@@ -50,8 +51,7 @@ def add_clutter(surface: Image, rng: Generator, count: int) -> None:
     size = np.array(size_of(surface))
     span = size.max()
     for _ in range(count):
-        angle = rng.uniform(0, 2 * np.pi)
-        axes = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+        axes = rotation(rng.uniform(0, 2 * np.pi))
         at, colour, kind = rng.random(2) * size, any_colour(rng), rng.integers(4)
         if kind == 0:
             width, height = rng.uniform(0.25, 0.7, 2) * span

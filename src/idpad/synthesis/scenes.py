@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from idpad.segmentation.geometry import Transform, project, rectangle, warp
+from idpad.segmentation.geometry import Transform, project, rectangle, rotation, warp
 from idpad.synthesis.artefacts import Artefact
 from idpad.synthesis.countries import CARD_SIZE
 from idpad.synthesis.paint import (
@@ -82,10 +82,9 @@ def add_finger(scene: Image, rng: Generator, quad: Quad, reach: float) -> None:
     side, length = rng.integers(4), np.linalg.norm(quad[2] - quad[0]) / 1.18
     start, end = quad[side], quad[(side + 1) % 4]
     angle = np.arctan2(*(end - start)[::-1]) - np.pi / 2 + rng.uniform(-0.5, 0.5)
-    axes = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
     width = length * rng.uniform(0.15, 0.23)
     tip = (length * reach * rng.uniform(0.3, 1), width / 2)
-    outline = (rounded_outline((2 * length, width), width / 2) - tip) @ axes
+    outline = (rounded_outline((2 * length, width), width / 2) - tip) @ rotation(angle)
     mask = silhouette(size_of(scene), outline + start + (end - start) * rng.uniform(0.15, 0.85))
     roundness = cv2.blur(mask, (int(width / 2) + 1,) * 2)
     skin = cv2.transform(roundness[..., None], np.outer(skin_tone(rng), (0.6 / 255, 0.4)))

@@ -14,7 +14,7 @@ from idpad.synthesis.holders import Holder
 from idpad.synthesis.paint import blend, blur, clouds, grade, pick, shade, silhouette, size_of
 from idpad.vocabulary import Image
 
-SURROUND = 14
+SURROUND = 18
 """Pixels of the card round a pasted part that its edge and shadow may touch."""
 
 
@@ -33,7 +33,7 @@ def make_composite(
     cut = (
         np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * part.size + SURROUND + rng.uniform(-5, 5, (4, 2)) * flaw
     )
-    seamless = rng.random() > 1.3 * flaw
+    seamless = rng.random() > 1.5 * flaw
     composite = card.copy()
     join = _blend_in if seamless else _glue_on
     composite[box.region] = join(rng, card[box.region], patch, cut, flaw)
@@ -67,13 +67,13 @@ def _recapture(rng: Generator, patch: Image, flaw: float) -> Image:
     turn = cv2.getRotationMatrix2D((width / 2, height / 2), rng.uniform(-3, 3) * flaw, 1 + 0.02 * flaw)
     turn[:, 2] += rng.uniform(-3, 3, 2)
     moved = cv2.warpAffine(patch, turn, (width, height), borderMode=cv2.BORDER_REFLECT)
-    cast = rng.permutation([0.05, -0.1, -0.28]) * flaw
+    cast = rng.permutation([0.05, -0.1, -0.28]) * flaw * (1 + 0.7 * flaw)
     return grade(blur(moved, 0.3 + 0.7 * flaw), gain=1 + cast)
 
 
 def _glue_on(rng: Generator, under: Image, patch: Image, cut: np.ndarray, flaw: float) -> Image:
     size = size_of(under)
-    rim = cut + np.sign(cut - cut.mean(axis=0)) * 4 * flaw
+    rim = cut + np.sign(cut - cut.mean(axis=0)) * 4 * flaw * (1 + flaw)
     shadow = blur(silhouette(size, rim + np.sign(rng.normal(size=2)) * (1 + 3 * flaw)), 1.5)
     under = shade(under, 1 - min(0.85, 0.1 + 0.9 * flaw) * shadow / np.float32(255))
     return blend(blend(under, (248, 246, 240), silhouette(size, rim)), patch, silhouette(size, cut))
