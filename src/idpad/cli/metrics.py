@@ -26,9 +26,7 @@ def metrics(
         list[Path] | None,
         typer.Option(metavar="FILE", help="Fix the threshold on other scores. May be repeated."),
     ] = None,
-    attack_potential: Annotated[
-        int, typer.Option(min=2, metavar="AP", help="Fix the threshold at BPCER_AP.")
-    ] = 100,
+    attack_potential: Annotated[int, typer.Option(min=2, metavar="AP", help="Fix the threshold at BPCER_AP.")] = 100,
     confidence: Annotated[float, typer.Option(min=0.5, max=0.9999, help="Of each one-sided bound.")] = 0.95,
     report: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a page and plots here.")] = None,
     workspace: WorkspaceOption = HERE,
@@ -52,13 +50,9 @@ def metrics(
         raise InputError("The two sets of scores run in opposite directions, so no threshold fits both.")
     notes = list(test.notes)
     if threshold is None:
-        point = bpcer_at(
-            PadScores.from_labels(source.labels, source.scores, source.subjects), attack_potential
-        )
+        point = bpcer_at(PadScores.from_labels(source.labels, source.scores, source.subjects), attack_potential)
         threshold = test.sign * point.threshold
-        where = (
-            _names(threshold_from) if threshold_from else "these same scores, which flatters the rates at it"
-        )
+        where = _names(threshold_from) if threshold_from else "these same scores, which flatters the rates at it"
         notes.append(f"The threshold is that of BPCER{attack_potential} on {where}.")
         if not point.resolved:
             notes.append(f"A species there has fewer than {attack_potential} subjects, too few to place it.")
@@ -82,18 +76,14 @@ def metrics(
         except OSError as error:
             raise InputError(f"The report cannot be written to {report}: {error.strerror}.") from None
     if as_json:
-        print_json(
-            summary_json(assessment, test.sign) | {"notes": notes, "warnings": warnings, "report": page}
-        )
+        print_json(summary_json(assessment, test.sign) | {"notes": notes, "warnings": warnings, "report": page})
     else:
         grids = (
             points_grid(assessment, test.sign),
             rates_grid(assessment, test.sign),
             confusion_grid(assessment.confusion),
         )
-        out.print(
-            "\n\n".join([_names(files), *(grid.as_text() for grid in grids), "\n".join(notes)]).rstrip()
-        )
+        out.print("\n\n".join([_names(files), *(grid.as_text() for grid in grids), "\n".join(notes)]).rstrip())
         if page:
             out.print(f"Report: {page}")
     for warning in warnings:

@@ -1,22 +1,26 @@
 """Choose the stages' thresholds on validation scores."""
 
-from bisect import bisect_left
+import math
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict
-from scipy.stats import betabinom
 
-from ..gate.limits import is_required
+from ..gate.prospects import is_required, pass_chance, safe_target
+from ..gate.results import subject_count
 from ..metrics import PadScores, bpcer_at, eer
-from ..metrics.bounds import errors_allowed
 from ..metrics.cascade import accepted, joint_thresholds
-from ..metrics.scores import Floats
+from ..metrics.scores import Flags, Floats
 from ..settings import GateRules
 from ..vocabulary import BONA_FIDE, SPECIES, STAGES
 
 TABLE_POTENTIALS = (10, 20, 50, 100)
+# A lower target costs BPCER, which has a bound to pass too. So each species' bound may be left these risks
+# of failing, and a species that the gate does not require may go unmet...
+BOLDER_RISKS = (0.05, 0.15, 0.3, 0.5)
+# ...but only to raise the chance of passing every bound by more than this.
+WORTH_A_CONCESSION = 0.05
 
 
 class Row(BaseModel):
@@ -35,8 +39,8 @@ class Thresholds(BaseModel):
     target_apcer: float
     """The lowest of `species_targets`."""
     species_targets: dict[str, float] = {}
-    best_effort: list[str] = []
-    """Species too new for the gate to require, whose target would have cost too many bona fide."""
+    unmet: list[str] = []
+    """Species over their target: too new to be worth failing BPCER for, or out of every stage's sight."""
     table: list[Row] = []
     """The paper's Table IV, where each threshold is set alone, and then the joint choice."""
 
@@ -52,28 +56,30 @@ def calibrate(
     classes = {str(label): images for label, images in validation.groupby("label", observed=True)}
     attacks = {label: images[stages].to_numpy(float) for label, images in classes.items()}
     bona_fide = attacks.pop(BONA_FIDE, np.empty((0, len(stages))))
-    required = [name for name in attacks if is_required(name, test_subjects.get(name, 0), rules)]
-    targets = dict.fromkeys(attacks, target_apcer)
-    for name in required:
-        subjects = classes[name].subject[classes[name].subject != ""].nunique()
-        risk = (1 - rules.confidence) / len(required)
-        targets[name] = _safe_target(target_apcer, subjects, test_subjects.get(name, 0), risk, rules)
+    subjects = {label: subject_count(images) for label, images in classes.items()}
+    # The two splits are of a size, so validation stands in for a count that is not given.
+    tested = {BONA_FIDE: subjects.get(BONA_FIDE, 0), **dict.fromkeys(attacks, 0), **test_subjects}
+    required = [name for name in attacks if is_required(name, tested[name], rules)]
 
-    def solve(binding: list[str]) -> Floats:
-        shares = [targets[name] if name in binding else 1 for name in attacks]
-        misses = [int(share * len(own) + 1e-9) for share, own in zip(shares, attacks.values(), strict=True)]
-        return joint_thresholds(bona_fide, list(attacks.values()), misses)
+    def chance(label: str, wrong: Flags, limit: float) -> float:
+        return pass_chance(wrong.mean(), subjects[label], tested[label], limit, rules.confidence)
 
-    chosen, best_effort = solve(list(attacks)), []
-    # A handful of images of a new species must not drag BPCER to where the gate would refuse the model.
-    if required and (~accepted(bona_fide, chosen)).sum() > len(bona_fide) * rules.max_bpcer / 2:
-        chosen = solve(required)
-        best_effort = [n for n in attacks if accepted(attacks[n], chosen).mean() > targets[n] + 1e-9]
+    options = []
+    for targets, binding in _plans(dict.fromkeys(attacks, target_apcer), required, subjects, tested, rules):
+        misses = [int((targets[n] if n in binding else 1) * len(own) + 1e-9) for n, own in attacks.items()]
+        values = joint_thresholds(bona_fide, list(attacks.values()), misses)
+        prospect = chance(BONA_FIDE, ~accepted(bona_fide, values), rules.max_bpcer) if len(bona_fide) else 0
+        prospect *= math.prod(chance(n, accepted(attacks[n], values), rules.max_apcer) for n in required)
+        options.append((prospect, targets, values))
+        if prospect >= 1 - WORTH_A_CONCESSION:
+            break
+    good_enough = max(prospect for prospect, _, _ in options) - WORTH_A_CONCESSION
+    _, targets, chosen = next(option for option in options if option[0] >= good_enough)
     return Thresholds(
         stages=dict(zip(stages, chosen.tolist(), strict=True)),
         target_apcer=min(targets.values(), default=target_apcer),
         species_targets=targets,
-        best_effort=best_effort,
+        unmet=[name for name, own in attacks.items() if accepted(own, chosen).mean() > targets[name] + 1e-9],
         table=_table(stages, bona_fide, attacks, chosen) if len(bona_fide) and attacks else [],
     )
 
@@ -88,20 +94,21 @@ def table_lines(thresholds: Thresholds) -> list[str]:
     return lines
 
 
-def _safe_target(target: float, validation: int, test: int, risk: float, rules: GateRules) -> float:
-    """`target`, or the highest rate below it at which the gate's bound fails with at most this risk.
-
-    A threshold that lets k of n validation subjects through has a true APCER distributed as
-    Beta(k + 1, n - k) whatever the scores' distribution, so the test's errors are beta-binomial.
-    """
-    allowed = errors_allowed(test, rules.max_apcer, rules.confidence)
-    if allowed < 0 or not validation:
-        return target
-    asked = int(target * validation + 1e-9)
-    too_many = bisect_left(
-        range(asked + 1), True, key=lambda k: betabinom.cdf(allowed, test, k + 1, validation - k) < 1 - risk
-    )
-    return target if too_many > asked else max(too_many - 1, 0) / validation
+def _plans(
+    asked: dict[str, float],
+    required: list[str],
+    subjects: Mapping[str, int],
+    tested: Mapping[str, int],
+    rules: GateRules,
+) -> list[tuple[dict[str, float], list[str]]]:
+    """Targets and the species that must meet them, from the strictest to the one that spares BPCER most."""
+    plans = []
+    for binding in (list(asked), required or list(asked)):
+        for risk in ((1 - rules.confidence) / max(len(required), 1), *BOLDER_RISKS):
+            lowered = {n: safe_target(asked[n], subjects[n], tested[n], risk, rules) for n in required}
+            if (plan := (asked | lowered, binding)) not in plans:
+                plans.append(plan)
+    return plans
 
 
 def _table(stages: list[str], bona_fide: Floats, attacks: dict[str, Floats], joint: Floats) -> list[Row]:

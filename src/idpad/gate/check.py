@@ -5,9 +5,9 @@ from typing import Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, computed_field, field_validator
 
-Outcome: TypeAlias = Literal[
-    "passed", "failed", "insufficient_evidence", "reported", "waived", "not_applicable"
-]
+from ..metrics.wording import counted as counted
+
+Outcome: TypeAlias = Literal["passed", "failed", "insufficient_evidence", "reported", "waived", "not_applicable"]
 """Only "failed" and "insufficient_evidence" hold a candidate back."""
 
 

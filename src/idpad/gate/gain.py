@@ -37,9 +37,7 @@ def check_gain(evidence: Evidence, rules: GateRules) -> Iterator[Check]:
     gains += _on_the_new(test, champion)
 
     outcome: Outcome = "failed"
-    detail = (
-        "The candidate makes no fewer test errors than the champion, and catches no more recovered attacks."
-    )
+    detail = "The candidate makes no fewer test errors than the champion, and catches no more recovered attacks."
     if gains:
         outcome, detail = "passed", f"The candidate {'; and '.join(gains)}."
     elif sum(own.excess.sum() for own in slices if own.kind != "species") < 0:
@@ -84,9 +82,7 @@ def _on_the_new(test: pd.DataFrame, champion: Champion) -> list[str]:
         for name, images in test[new].groupby(column):
             ours, theirs = (int(flags.sum()) for flags in _errors(images))
             if ours < theirs:
-                gains.append(
-                    f"makes {counted(ours, 'error')} on the new {name} where the champion makes {theirs:,}"
-                )
+                gains.append(f"makes {counted(ours, 'error')} on the new {name} where the champion makes {theirs:,}")
     return gains
 
 

@@ -29,9 +29,7 @@ def check_leakage(evidence: Evidence, rules: GateRules) -> Iterator[Check]:
     )
     if aside := len(evidence.catalog) - len(images):
         detail += f" Set aside for linking two splits: {counted(aside, 'image')}."
-    yield Check(
-        name="leakage", outcome=passed_if(not found), detail=detail, value=sum(leaks.values()), limit=0
-    )
+    yield Check(name="leakage", outcome=passed_if(not found), detail=detail, value=sum(leaks.values()), limit=0)
 
 
 def _in_two_splits(names: pd.Series, splits: pd.Series) -> int:

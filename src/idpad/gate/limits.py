@@ -13,19 +13,11 @@ from ..settings import GateRules
 from ..vocabulary import BONA_FIDE
 from .check import Check, Outcome
 from .evidence import Evidence
+from .prospects import is_required, subjects_to_require
 from .results import codes, iso_rate, pad_scores, results_on_test, subject_count
 
 # Fewer subjects than this say more about who was drawn than about the model, however badly it does.
 FEWEST_TO_FAIL = 10
-
-
-def subjects_to_require(rules: GateRules) -> int:
-    """A bound is within reach once it can pass with one error, and so does not demand perfection."""
-    return trials_needed(rules.max_apcer, rules.confidence, errors=1)
-
-
-def is_required(species: str, test_subjects: int, rules: GateRules) -> bool:
-    return species in rules.required_species or test_subjects >= subjects_to_require(rules)
 
 
 def check_limits(evidence: Evidence, rules: GateRules) -> Iterator[Check]:
@@ -43,18 +35,12 @@ def check_limits(evidence: Evidence, rules: GateRules) -> Iterator[Check]:
     rate = iso_rate(bona_fide, "candidate", rules.confidence)
     yield _bounded("bpcer", "BPCER", "bona fide", rate, rules.max_bpcer, rules)
     known = bona_fide[bona_fide.subject != ""]
-    silent = (
-        error_rate(known.candidate.isna(), codes(known.subject), rules.confidence) if len(known) else None
-    )
-    yield _bounded(
-        "non_response", "BPNRR (no card found)", "bona fide", silent, rules.max_non_response, rules
-    )
+    silent = error_rate(known.candidate.isna(), codes(known.subject), rules.confidence) if len(known) else None
+    yield _bounded("non_response", "BPNRR (no card found)", "bona fide", silent, rules.max_non_response, rules)
 
     if rules.max_eer is not None or rules.max_bpcer_at:
         bounded = [name for name, check in zip(attacks, apcer, strict=True) if check.outcome != "reported"]
-        yield from _operating_points(
-            test[test.label.isin([BONA_FIDE, *bounded]) & (test.subject != "")], rules
-        )
+        yield from _operating_points(test[test.label.isin([BONA_FIDE, *bounded]) & (test.subject != "")], rules)
 
 
 def _apcer(species: str, images: pd.DataFrame, required: bool, evidence: Evidence, rules: GateRules) -> Check:
@@ -83,7 +69,7 @@ def _bounded(name: str, title: str, kind: str, rate: Rate | None, limit: float, 
     if rate and rate.upper <= limit:
         outcome, finding = "passed", f"That is within the limit of {percent(limit)}."
     elif rate and rate.value >= limit:
-        if subjects >= fewest or (subjects >= FEWEST_TO_FAIL and rate.lower > limit):
+        if subjects >= FEWEST_TO_FAIL and (subjects >= fewest or rate.lower > limit):
             outcome = "failed"
         finding = f"The limit is {percent(limit)}."
         if subjects < fewest:
@@ -119,9 +105,7 @@ def _nothing_bounded(most: int, rules: GateRules) -> Check:
         f"No species has its APCER shown to be within {percent(rules.max_apcer)}. "
         f"The species with the most test subjects has {most:,}, and needs at least {lacking:,} more."
     )
-    return Check(
-        name="apcer", outcome="insufficient_evidence", detail=detail, limit=rules.max_apcer, unit="rate"
-    )
+    return Check(name="apcer", outcome="insufficient_evidence", detail=detail, limit=rules.max_apcer, unit="rate")
 
 
 def _operating_points(images: pd.DataFrame, rules: GateRules) -> Iterator[Check]:
@@ -152,5 +136,7 @@ def _operating_points(images: pd.DataFrame, rules: GateRules) -> Iterator[Check]
             elif value >= limit:
                 outcome = "failed"
             else:
-                detail += " More test subjects of every class would narrow the bound."
+                # The margin above the value shrinks with the square root of the subjects.
+                growth = ((bound - value) / (limit - value)) ** 2
+                detail += f" It takes about {growth:.2g} times the test subjects of every class."
         yield Check(name=title.lower(), outcome=outcome, detail=detail, value=bound, limit=limit, unit="rate")

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from ..metrics.wording import counted
 from ..settings import GateRules
 from ..vocabulary import BONA_FIDE
@@ -15,17 +17,15 @@ NAMED = 3
 
 def check_regression(evidence: Evidence, rules: GateRules) -> Iterator[Check]:
     if not evidence.champion:
-        yield Check(
-            name="regression", outcome="not_applicable", detail="There is no champion to fall behind."
-        )
+        yield Check(name="regression", outcome="not_applicable", detail="There is no champion to fall behind.")
         return
     test = results_on_test(evidence)
     slices = compare(test, wrong(test, "candidate"), wrong(test, "champion"))
     chances = p_values([own.excess for own in slices])
     worse = [
-        f"{own}, p = {chance:.2g}" if chance <= rules.significance else f"{own}, too few subjects to test"
+        f"{own}, p = {chance:.2g}" if chance <= rules.significance else str(own)
         for own, chance in sorted(zip(slices, chances, strict=True), key=lambda pair: pair[1])
-        if chance <= rules.significance or _worse_by_count(own, rules.significance / len(slices))
+        if chance <= rules.significance or _worse_by_count(own, rules.significance / len(slices), rules)
     ]
     detail = f"The candidate is no worse than the champion on any of {counted(len(slices), 'slice')}."
     if worse:
@@ -46,9 +46,7 @@ def check_recovered(evidence: Evidence, rules: GateRules) -> Iterator[Check]:
         return
     before = int((~wrong(recovered, "champion")).sum())
     detail += f" and the champion {before:,}. That count may not fall."
-    yield Check(
-        name="recovered", outcome=passed_if(caught >= before), detail=detail, value=caught, limit=before
-    )
+    yield Check(name="recovered", outcome=passed_if(caught >= before), detail=detail, value=caught, limit=before)
 
 
 def check_pinned(evidence: Evidence, rules: GateRules) -> Iterator[Check]:
@@ -62,11 +60,11 @@ def check_pinned(evidence: Evidence, rules: GateRules) -> Iterator[Check]:
     yield Check(name="pinned", outcome=passed_if(missed.empty), detail=detail, value=len(missed), limit=0)
 
 
-def _worse_by_count(own: Slice, level: float) -> bool:
-    """For a slice so small that the test could not object even if every subject got worse."""
-    subjects = len(own.excess)
-    if 0.5**subjects <= level:
-        return False
+def _worse_by_count(own: Slice, level: float, rules: GateRules) -> bool:
+    """What the paired test is too weak to see in a small slice."""
     if own.kind == "species":
-        return own.candidate_errors > own.champion_errors
-    return (own.excess > 0).sum() - (own.excess < 0).sum() > max(1, subjects / 2)
+        # A species with few subjects has no limit to protect it, so it may not slip by a whole limit.
+        return own.candidate_errors - own.champion_errors > rules.max_apcer * own.images
+    subjects = len(own.excess)
+    untestable = 0.5**subjects > level
+    return untestable and np.sign(own.excess).sum() > max(1, subjects / 2)

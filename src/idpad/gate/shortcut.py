@@ -42,14 +42,10 @@ def check_shortcut(evidence: Evidence, rules: GateRules) -> Iterator[Check]:
             unwaived.append(highest)
         if not highest <= limit:
             cause = " or ".join(name for name in PROPERTIES if bounds[name] > limit) or TOGETHER
-            found[species] = (
-                f"{species} can be told from bona fide by {cause} alone (AUC at least {highest:.2f})"
-            )
+            found[species] = f"{species} can be told from bona fide by {cause} alone (AUC at least {highest:.2f})"
 
     outcome: Outcome = "waived" if found else "passed"
-    sentences = [
-        f"Waived: {text}. Reason given: {waivers[name]}" for name, text in found.items() if name in waivers
-    ]
+    sentences = [f"Waived: {text}. Reason given: {waivers[name]}" for name, text in found.items() if name in waivers]
     if held := [text for species, text in found.items() if species not in waivers]:
         outcome = "insufficient_evidence"
         sentences.insert(
@@ -58,9 +54,7 @@ def check_shortcut(evidence: Evidence, rules: GateRules) -> Iterator[Check]:
             "through the same channel, or give a reason under gate.shortcut.waivers in params.yaml.",
         )
     detail = " ".join(sentences) or "File size, dimensions, format and JPEG tables give no species away."
-    yield Check(
-        name="shortcut", outcome=outcome, detail=detail, value=max(unwaived, default=None), limit=limit
-    )
+    yield Check(name="shortcut", outcome=outcome, detail=detail, value=max(unwaived, default=None), limit=limit)
 
 
 def _auc_bounds(images: pd.DataFrame, confidence: float) -> dict[str, float]:
@@ -76,14 +70,10 @@ def _auc_bounds(images: pd.DataFrame, confidence: float) -> dict[str, float]:
         columns |= {name: _attack_share(own, attack, seen) for name, own in categories.items()}
         for name, chosen in choices.items():
             features = np.column_stack([columns[column] for column in chosen])
-            tree = DecisionTreeClassifier(
-                max_depth=6, min_samples_leaf=3, class_weight="balanced", random_state=0
-            )
+            tree = DecisionTreeClassifier(max_depth=6, min_samples_leaf=3, class_weight="balanced", random_state=0)
             tree.fit(features[seen], attack[seen])
             predictions[name][held_out] = tree.predict_proba(features[held_out])[:, 1]
-    return {
-        name: auc_with_lower_bound(own, attack, subjects, confidence)[1] for name, own in predictions.items()
-    }
+    return {name: auc_with_lower_bound(own, attack, subjects, confidence)[1] for name, own in predictions.items()}
 
 
 def _folds(attack: Flags, subjects: Integers) -> Iterator[Flags]:

@@ -18,23 +18,15 @@ MAX_SCORE_GAP = 0.01
 def check_scores(evidence: Evidence, rules: GateRules) -> Iterator[Check]:
     catalog = evidence.catalog
     wanted = catalog.index[(catalog.split == TEST) | is_recovered(catalog) | catalog.pinned]
-    tables = {"candidate": evidence.scores} | (
-        {"champion": evidence.champion.scores} if evidence.champion else {}
-    )
+    tables = {"candidate": evidence.scores} | ({"champion": evidence.champion.scores} if evidence.champion else {})
     faults = {}
     for model, scores in tables.items():
         faults[f"the {model} has no score for"] = len(wanted.difference(scores.index))
         faults[f"the {model} has two scores for"] = int(scores.index.duplicated().sum())
-        faults[f"the {model} has an infinite score for"] = int(
-            np.isinf(scores["score"].to_numpy(float)).sum()
-        )
+        faults[f"the {model} has an infinite score for"] = int(np.isinf(scores["score"].to_numpy(float)).sum())
     found = "; ".join(f"{fault} {counted(count, 'image')}" for fault, count in faults.items() if count)
-    detail = (
-        f"Scoring went wrong: {found}." if found else f"Every image to judge was scored ({len(wanted):,})."
-    )
-    yield Check(
-        name="scores", outcome=passed_if(not found), detail=detail, value=sum(faults.values()), limit=0
-    )
+    detail = f"Scoring went wrong: {found}." if found else f"Every image to judge was scored ({len(wanted):,})."
+    yield Check(name="scores", outcome=passed_if(not found), detail=detail, value=sum(faults.values()), limit=0)
 
 
 def check_bundle(evidence: Evidence, rules: GateRules) -> Iterator[Check]:

@@ -70,9 +70,7 @@ def assess(
     test = PadScores.from_samples(samples)
     potentials = {f"bpcer{potential}": potential for potential in ATTACK_POTENTIALS}
     points = {"eer": eer(test)} | {name: bpcer_at(test, potential) for name, potential in potentials.items()}
-    drawn = resampled_points(
-        test, [ap for name, ap in potentials.items() if points[name].resolved], resamples
-    )
+    drawn = resampled_points(test, [ap for name, ap in potentials.items() if points[name].resolved], resamples)
     # Resampling cannot draw an error that the sample lacks, so it would bound a rate of 0 at 0.
     floor = upper_bound(0, test.bona_fide.subject_count, confidence)
     intervals = {

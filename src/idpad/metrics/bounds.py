@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -67,6 +68,7 @@ def trials_needed(limit: float, confidence: float, *, errors: int = 0, rate: flo
     return bisect_left(range(MOST_TRIALS), True, key=enough)
 
 
+@cache
 def errors_allowed(trials: int, limit: float, confidence: float) -> int:
     """The most errors whose upper bound is within `limit`, or -1 if even none would not be."""
     return bisect_left(range(trials), True, key=lambda k: upper_bound(k, trials, confidence) > limit) - 1

@@ -21,11 +21,13 @@ NEVER = np.iinfo(np.int32).max
 
 
 def accepted(stage_scores: Floats, thresholds: Floats) -> Flags:
-    return ~(stage_scores <= thresholds).any(axis=1)
+    return np.logical_not((stage_scores <= thresholds).any(axis=1))
 
 
 def joint_thresholds(bona_fide: Floats, attacks: Sequence[Floats], misses: Sequence[int]) -> Floats:
     """Thresholds that reject the fewest bona fide while accepting at most `misses[i]` of `attacks[i]`."""
+    if not bona_fide.shape[1]:
+        return np.empty(0)
     ranked = [np.sort(column[~np.isnan(column)]) for column in bona_fide.T]
     costs = _costs(bona_fide, ranked)
     levels = _cheapest_levels(costs, [_costs(species, ranked) for species in attacks], misses)
@@ -35,9 +37,7 @@ def joint_thresholds(bona_fide: Floats, attacks: Sequence[Floats], misses: Seque
 
 def _costs(stage_scores: Floats, ranked: list[Floats]) -> Integers:
     """The bona fide that a stage rejects in rejecting each presentation. Shape (stages, presentations)."""
-    counts = [
-        np.searchsorted(own, column, "right") for own, column in zip(ranked, stage_scores.T, strict=True)
-    ]
+    counts = [np.searchsorted(own, column, "right") for own, column in zip(ranked, stage_scores.T, strict=True)]
     return np.where(np.isnan(stage_scores.T), NEVER, counts).astype(np.int32)
 
 

@@ -20,9 +20,7 @@ class Confusion:
     counts: list[list[int]]
 
 
-def confusion(
-    labels: ArrayLike, scores: ArrayLike, threshold: float, predicted: ArrayLike | None = None
-) -> Confusion:
+def confusion(labels: ArrayLike, scores: ArrayLike, threshold: float, predicted: ArrayLike | None = None) -> Confusion:
     """A row for each species. The score decides; `predicted` only names the species of what it rejects."""
     truths, values = np.asarray(labels, str), np.asarray(scores, float)
     named = np.full(len(values), ATTACK) if predicted is None else np.asarray(predicted, str)

@@ -24,9 +24,7 @@ def sign_flip_p_value(excess: ArrayLike) -> float:
     for size, count in zip(*np.unique(np.abs(signed[signed != 0]), return_counts=True), strict=True):
         log_factorials = gammaln(np.arange(count + 1) + 1)
         spaced = np.zeros(size * count + 1)
-        spaced[::size] = np.exp(
-            log_factorials[-1] - log_factorials - log_factorials[::-1] - count * np.log(2)
-        )
+        spaced[::size] = np.exp(log_factorials[-1] - log_factorials - log_factorials[::-1] - count * np.log(2))
         chances = np.convolve(chances, spaced)
     return float(min(chances[signed[signed > 0].sum() :].sum(), 1))
 

@@ -32,9 +32,7 @@ def resampled_points(
     for start in range(0, resamples, step):
         brackets = [_Bracket(sample, min(step, resamples - start), rng) for sample in samples]
         points = {"eer": crossing(*_search(brackets, thresholds, None))}
-        found.append(
-            points | {f"bpcer{ap}": _search(brackets, thresholds, 1 / ap)[-1] for ap in attack_potentials}
-        )
+        found.append(points | {f"bpcer{ap}": _search(brackets, thresholds, 1 / ap)[-1] for ap in attack_potentials})
     return {name: np.concatenate([points[name] for points in found]) for name in found[0]}
 
 

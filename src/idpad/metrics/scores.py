@@ -107,9 +107,7 @@ class PadScores:
         return np.max(list(self.apcer_per_species(threshold).values()), axis=0)
 
 
-def samples_by_label(
-    labels: ArrayLike, scores: ArrayLike, subjects: ArrayLike | None = None
-) -> dict[str, Sample]:
+def samples_by_label(labels: ArrayLike, scores: ArrayLike, subjects: ArrayLike | None = None) -> dict[str, Sample]:
     """A sample for each label, bona fide first. Each argument has shape (presentations,)."""
     values = np.asarray(scores, np.float64)
     names = _one_each(labels, values, "labels").astype(str)

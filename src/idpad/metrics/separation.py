@@ -31,6 +31,4 @@ def auc_with_lower_bound(
 
 def _share_below(values: Floats, others: Floats) -> Floats:
     ranked = np.sort(others)
-    return (
-        (np.searchsorted(ranked, values, "left") + np.searchsorted(ranked, values, "right")) / 2 / len(ranked)
-    )
+    return (np.searchsorted(ranked, values, "left") + np.searchsorted(ranked, values, "right")) / 2 / len(ranked)

@@ -12,9 +12,7 @@ def thinned(curve: Det, steps: int = 200) -> Det:
     apcer, bpcer = (ndtri(np.clip(rate, 1e-6, 1 - 1e-6)) for rate in (curve.apcer, curve.bpcer))
     travelled = bpcer - apcer
     cells = np.digitize(travelled, np.linspace(travelled[0], travelled[-1], steps))
-    kept = np.unique(
-        [0, *np.flatnonzero(np.diff(cells)), *np.flatnonzero(np.diff(cells)) + 1, len(cells) - 1]
-    )
+    kept = np.unique([0, *np.flatnonzero(np.diff(cells)), *np.flatnonzero(np.diff(cells)) + 1, len(cells) - 1])
     return Det(curve.thresholds[kept], curve.apcer[kept], curve.bpcer[kept])
 
 

@@ -36,9 +36,7 @@ def summarise(catalog: pd.DataFrame, scores: pd.DataFrame) -> dict[str, Any]:
 def det_points(catalog: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
     both = pad_scores(_scored_test(catalog, scores), "score")
     curves = {name: thinned(det_curve(both.only(name)), DET_STEPS) for name in both.attacks} if both else {}
-    rows = [
-        (name, *point) for name, det in curves.items() for point in zip(det.apcer, det.bpcer, strict=True)
-    ]
+    rows = [(name, *point) for name, det in curves.items() for point in zip(det.apcer, det.bpcer, strict=True)]
     return pd.DataFrame(rows, columns=["species", "apcer", "bpcer"])
 
 

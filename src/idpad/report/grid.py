@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-NOTHING = "\N{EN DASH}"
+NOTHING = "-"
 
 
 @dataclass(frozen=True)

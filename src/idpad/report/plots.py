@@ -6,15 +6,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import cycle
+from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from ..metrics import Assessment, PadScores, det_curve
 from ..metrics.confusion import Confusion
+from ..metrics.scores import Floats
 from ..metrics.shapes import density, score_axis, thinned
 from ..metrics.wording import percent, spoken
 from ..vocabulary import BONA_FIDE
@@ -24,7 +27,7 @@ GREEN, GREY = "#009e73", "#555555"
 SPECIES_COLOURS = ("#d55e00", "#0072b2", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c6d31", "#7b3294")
 DET_TICKS = (0.0001, 0.001, 0.01, 0.05, 0.1, 0.2, 0.5, 0.8, 0.95)
 LONGEST_LABEL = 24
-STYLE = {
+STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # Labels are users' text, in which $ is no formula.
     "font.size": 9,
     "legend.fontsize": 8,
@@ -66,9 +69,7 @@ def draw_plots(assessment: Assessment, sign: int = 1, champion: PadScores | None
 
 def _svg(draw: Callable[[Axes], None]) -> bytes:
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "Glyph .* missing from"
-        )  # The tables beside it have the name whole.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # The tables beside it have the name whole.
         figure = Figure(figsize=(5.4, 4.2), layout="constrained")
         draw(figure.add_subplot())
         content = io.BytesIO()
@@ -82,7 +83,7 @@ def _det(assessment: Assessment, champion: PadScores | None, axes: Axes) -> None
     low = max(min(0.5 / max(map(len, scores.classes.values())), 0.005), DET_TICKS[0] / 2)
     high = 0.5 if max(point.value for point in marked.values()) < 0.45 else 0.97
 
-    def probit(rates: object, ceiling: float = 1 - 1e-9) -> np.ndarray:
+    def probit(rates: ArrayLike, ceiling: float = 1 - 1e-9) -> Floats:
         return ndtri(np.clip(np.asarray(rates), low, ceiling))
 
     curves = [

@@ -127,9 +127,7 @@ def _grounds(decision: Decision) -> list[Check]:
 def _attempts(record: RunRecord) -> str:
     text = f"This is attempt {record.attempts:,} on this test set."
     if record.attempts > 1:
-        text += (
-            f" Each bound holds at {percent(record.rules.confidence)} for one attempt, not for all together."
-        )
+        text += f" Each bound holds at {percent(record.rules.confidence)} for one attempt, not for all together."
     return text
 
 

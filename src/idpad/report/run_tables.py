@@ -24,8 +24,7 @@ def comparison_grid(test: pd.DataFrame) -> Grid:
     if is_recovered(test).any():
         parts["Recovered attacks accepted"] = test[is_recovered(test)]
     rows = [
-        [name, f"{own.group.nunique():,}", *(_errors(own, model) for model in models)]
-        for name, own in parts.items()
+        [name, f"{own.group.nunique():,}", *(_errors(own, model) for model in models)] for name, own in parts.items()
     ]
     for name, own in (("BPNRR", test[test.label == BONA_FIDE]), ("APNRR", test[test.label != BONA_FIDE])):
         shares = [_share(int(own[model].isna().sum()), len(own)) for model in models]
@@ -47,9 +46,7 @@ def slice_grids(test: pd.DataFrame) -> list[Grid]:
         for name in sorted(sizes.index[:LARGEST_SLICES]):
             own = test[test[column] == name]
             bona_fide, attacks = own[own.label == BONA_FIDE], own[own.label != BONA_FIDE]
-            rates = [_errors(bona_fide, model) for model in models] + [
-                _worst(attacks, model) for model in models
-            ]
+            rates = [_errors(bona_fide, model) for model in models] + [_worst(attacks, model) for model in models]
             rows.append([name or "(not given)", f"{own.group.nunique():,}", *rates])
         note = f"The {LARGEST_SLICES} largest of {len(sizes):,}." if len(sizes) > LARGEST_SLICES else ""
         grids.append(Grid(title, header, rows, note))
@@ -59,8 +56,7 @@ def slice_grids(test: pd.DataFrame) -> list[Grid]:
 def counts_grid(catalog: pd.DataFrame) -> Grid:
     splits = [TRAIN, VALIDATION, TEST, SET_ASIDE]
     counts = {
-        key: f"{own[own != ''].nunique():,} ({len(own):,})"
-        for key, own in catalog.groupby(["label", "split"]).subject
+        key: f"{own[own != ''].nunique():,} ({len(own):,})" for key, own in catalog.groupby(["label", "split"]).subject
     }
     rows = [
         [spoken(label), *(counts.get((label, split), NOTHING) for split in splits)]
@@ -77,15 +73,11 @@ def calibration_grid(thresholds: Thresholds) -> Grid:
         [row.name, *(f"{value:.3f}" for value in row.stages.values()), percent(row.apcer), percent(row.bpcer)]
         for row in thresholds.table
     ] or [["together", *(f"{value:.3f}" for value in thresholds.stages.values()), NOTHING, NOTHING]]
-    targets = ", ".join(
-        f"{spoken(name)} {percent(rate)}" for name, rate in thresholds.species_targets.items()
-    )
+    targets = ", ".join(f"{spoken(name)} {percent(rate)}" for name, rate in thresholds.species_targets.items())
     note = f"The candidate uses the last row, chosen for these APCER targets: {targets or 'none'}."
-    if thresholds.best_effort:
-        note += f" Given up as too costly for a species this new: {', '.join(thresholds.best_effort)}."
-    return Grid(
-        "Thresholds, and rates on validation", ["", *thresholds.stages, "worst APCER", "BPCER"], rows, note
-    )
+    if thresholds.unmet:
+        note += f" Not met for {', '.join(thresholds.unmet)}."
+    return Grid("Thresholds, and rates on validation", ["", *thresholds.stages, "worst APCER", "BPCER"], rows, note)
 
 
 def _errors(images: pd.DataFrame, model: str) -> str:

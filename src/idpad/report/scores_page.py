@@ -11,9 +11,7 @@ from .plots import draw_plots
 from .summary import points_grid, rates_grid, summary_json
 
 
-def write_scores_report(
-    assessment: Assessment, sign: int, title: str, notes: Sequence[str], folder: Path
-) -> Path:
+def write_scores_report(assessment: Assessment, sign: int, title: str, notes: Sequence[str], folder: Path) -> Path:
     """Write the page, each plot as a file of its own, and the figures as JSON. Returns the page."""
     plots, page = draw_plots(assessment, sign), folder / "report.html"
     for plot in plots:

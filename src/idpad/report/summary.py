@@ -56,16 +56,12 @@ def points_grid(assessment: Assessment, sign: int = 1) -> Grid:
     for name, point in assessment.points.items():
         bounds = [percent(bound) for bound in assessment.intervals.get(name, ())] or [NOTHING] * 2
         title = name.upper() + ("" if point.resolved else f" {UNRESOLVED}")
-        rows.append(
-            [title, percent(point.value), *bounds, f"{sign * point.threshold:.6g}", spoken(point.species)]
-        )
+        rows.append([title, percent(point.value), *bounds, f"{sign * point.threshold:.6g}", spoken(point.species)])
     rows.append(["AVRank", percent(assessment.av_rank), *[""] * 4])
     note = f"Bounds are one-sided at {percent(assessment.confidence)}, by bootstrap."
     if not all(point.resolved for point in assessment.points.values()):
         note += f" {UNRESOLVED} Too few subjects to resolve this point."
-    return Grid(
-        "Operating points", ["", "value", "at least", "at most", "threshold", "worst species"], rows, note
-    )
+    return Grid("Operating points", ["", "value", "at least", "at most", "threshold", "worst species"], rows, note)
 
 
 def rates_grid(assessment: Assessment, sign: int = 1) -> Grid:
@@ -93,9 +89,7 @@ def rates_grid(assessment: Assessment, sign: int = 1) -> Grid:
 
 
 def confusion_grid(matrix: Confusion) -> Grid:
-    rows = [
-        [spoken(t), *(f"{n:,}" for n in row)] for t, row in zip(matrix.truths, matrix.counts, strict=True)
-    ]
+    rows = [[spoken(t), *(f"{n:,}" for n in row)] for t, row in zip(matrix.truths, matrix.counts, strict=True)]
     return Grid("Decisions at that threshold", ["", *map(spoken, matrix.decisions)], rows)
 
 

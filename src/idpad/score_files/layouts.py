@@ -17,6 +17,7 @@ ROLES = {
     "predicted": ("predicted",),
     "milliseconds": ("milliseconds",),
 }
+REMARK = re.compile(r"#.*|label +score", re.I)
 NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf|infinity)", re.I)
 
 
@@ -62,12 +63,10 @@ def _under_header(content: bytes, name: str) -> Cells:
 def _bare(lines: list[str], name: str) -> Cells:
     """A score on each line (pyeer), or a label and a score (bob.measure)."""
     rows = {number: line.strip() for number, line in enumerate(lines, 1)}
-    rows = {number: line for number, line in rows.items() if line.strip(",;") and not line.startswith("#")}
+    rows = {number: line for number, line in rows.items() if line.strip(",;") and not REMARK.fullmatch(line)}
     # A comma separates only where nothing else does, and where it is not the decimal comma of a lone score.
     spaced = any(re.search(r"[\s;]", line) and ", " not in line for line in rows.values())
-    lone = not spaced and all(
-        NUMBER.fullmatch(line) and not ("," in line and "." in line) for line in rows.values()
-    )
+    lone = not spaced and all(NUMBER.fullmatch(line) and not ("," in line and "." in line) for line in rows.values())
     separator = re.compile(r"[\s;]+" if spaced or lone else r"\s*,\s*")
     cells = [[cell.strip('"') for cell in separator.split(line)] for line in rows.values()]
     width = len(cells[0]) if cells else 1
@@ -78,7 +77,5 @@ def _bare(lines: list[str], name: str) -> Cells:
                 "Give a CSV with `label` and `score` columns, "
                 "a label and a score on every line, or a score alone on every line."
             )
-    columns = {"score": [row[-1] for row in cells]} | (
-        {"label": [row[0] for row in cells]} if width == 2 else {}
-    )
+    columns = {"score": [row[-1] for row in cells]} | ({"label": [row[0] for row in cells]} if width == 2 else {})
     return Cells(name, columns, list(rows))

@@ -31,9 +31,7 @@ class Presentations:
     warning: str | None
 
 
-def read_scores(
-    paths: Sequence[Path], higher_is: str | None = None, bona_fide: str | None = None
-) -> Presentations:
+def read_scores(paths: Sequence[Path], higher_is: str | None = None, bona_fide: str | None = None) -> Presentations:
     """`higher_is` is `bona_fide` or `attack`; left out, it is `attack` for a column named `attack_score`."""
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError("A file is named twice, which would count its scores twice.")
@@ -50,21 +48,15 @@ def read_scores(
 
     sign = _sign(files, higher_is)
     if sign < 0:
-        notes.append(
-            "Higher scores mean attack (`--higher-is attack`): only those below the threshold are accepted."
-        )
+        notes.append("Higher scores mean attack (`--higher-is attack`): only those below the threshold are accepted.")
     scores = sign * np.concatenate([numbers(cells, "score") for cells in files])
     shared = set.intersection(*(set(cells.columns) for cells in files))
     subjects = _subjects(files) if "subject" in shared else None
     if subjects is None:
         notes.append("There is no `subject` column, so bounds take every score for a different subject.")
     times = np.concatenate([numbers(c, "milliseconds") for c in files]) if "milliseconds" in shared else None
-    predicted = (
-        [p for cells in files for p in predictions(cells, bona_fide)] if "predicted" in shared else None
-    )
-    return Presentations(
-        classes, scores, sign, subjects, predicted, times, notes, _if_inverted(classes, scores, sign)
-    )
+    predicted = [p for cells in files for p in predictions(cells, bona_fide)] if "predicted" in shared else None
+    return Presentations(classes, scores, sign, subjects, predicted, times, notes, _if_inverted(classes, scores, sign))
 
 
 def _label_of_file(path: Path, position: int, paths: Sequence[Path]) -> str:
@@ -84,9 +76,7 @@ def _require_both_classes(classes: list[str], paths: Sequence[Path]) -> None:
         )
     if BONA_FIDE not in found:
         shown = ", ".join(found[:8]) + (", ..." if len(found) > 8 else "")
-        raise InputError(
-            f"No label in {names} means bona fide ({shown}). Say which does with --bona-fide LABEL."
-        )
+        raise InputError(f"No label in {names} means bona fide ({shown}). Say which does with --bona-fide LABEL.")
 
 
 def _sign(files: list[Cells], higher_is: str | None) -> int:
@@ -94,9 +84,7 @@ def _sign(files: list[Cells], higher_is: str | None) -> int:
         return -1 if higher_is == ATTACK else 1
     by_header = {cells.score_column == "attack_score" for cells in files}
     if len(by_header) > 1:
-        raise InputError(
-            "Only some of the files have an `attack_score` column. Say what is meant with --higher-is."
-        )
+        raise InputError("Only some of the files have an `attack_score` column. Say what is meant with --higher-is.")
     return -1 if by_header.pop() else 1
 
 

@@ -17,6 +17,7 @@ from .layouts import Cells
 BLANK = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 YES, NO = {"true", "t", "yes", "y", "1", "1.0"}, {"false", "f", "no", "n", "0", "0.0"}
 POSITIVE, NEGATIVE = {"1", "+1", "1.0"}, {"-1", "-1.0", "\N{MINUS SIGN}1"}
+SUMMARY_ROWS = {"total", "totals", "grand_total", "sum", "mean", "average"}
 ATTACK_WORDS = {ATTACK, "attacks", "false", "impostor", "impostors", "imposter", "spoof", "fake"}
 
 
@@ -37,9 +38,7 @@ def numbers(cells: Cells, role: str) -> Floats:
                 f"{cells.name}, line {line}: the {role} {cell!r} is not a number like -1234{decimal}5."
             ) from None
     if decimal == "," and _may_be_thousands(column):
-        raise InputError(
-            f"{cells.name}: a comma in a {role} may mark thousands or decimals. Write 1234 or 1.234."
-        )
+        raise InputError(f"{cells.name}: a comma in a {role} may mark thousands or decimals. Write 1234 or 1.234.")
     return np.array(values)
 
 
@@ -48,17 +47,10 @@ def labels(cells: Cells, bona_fide: str | None) -> list[str]:
     role = next(role for role in ("is_bona_fide", "label", "species") if role in cells.columns)
     written, species = cells.columns[role], cells.columns.get("species", [""] * len(cells.lines))
     distinct = set(written)
-    if (
-        role != "is_bona_fide"
-        and bona_fide is None
-        and distinct <= POSITIVE | NEGATIVE
-        and distinct & NEGATIVE
-    ):
+    if role != "is_bona_fide" and bona_fide is None and distinct <= POSITIVE | NEGATIVE and distinct & NEGATIVE:
         meanings = {text: BONA_FIDE if text in POSITIVE else ATTACK for text in distinct}
     else:
-        meanings = {
-            text: _flag(text) if role == "is_bona_fide" else _label(text, bona_fide) for text in distinct
-        }
+        meanings = {text: _flag(text) if role == "is_bona_fide" else _label(text, bona_fide) for text in distinct}
     finer = {text: _label(text, bona_fide) for text in set(species)}
 
     found = []
@@ -66,10 +58,10 @@ def labels(cells: Cells, bona_fide: str | None) -> list[str]:
         label = meanings[text]
         if not label:
             raise InputError(f"{cells.name}, line {line}: cannot tell the class from the {role} {text!r}.")
+        if label in SUMMARY_ROWS:
+            raise InputError(f"{cells.name}, line {line}: {text!r} looks like a summary row. Remove it.")
         if label != BONA_FIDE and finer[kind] == BONA_FIDE:
-            raise InputError(
-                f"{cells.name}, line {line}: the {role} {text!r} contradicts the species {kind!r}."
-            )
+            raise InputError(f"{cells.name}, line {line}: the {role} {text!r} contradicts the species {kind!r}.")
         found.append(label if label == BONA_FIDE else finer[kind] or label)
     return found
 

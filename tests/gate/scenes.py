@@ -1,0 +1,65 @@
+"""Evidence made to order, for tests of the gate and its report."""
+
+import hashlib
+
+import numpy as np
+import pandas as pd
+
+from idpad.dataset.catalog import as_catalog
+from idpad.gate.decision import decide
+from idpad.gate.evidence import BundleTrial, Champion, Evidence
+from idpad.settings import settings_with
+
+TRIAL = BundleTrial(error=None, score_gap=1e-5, latency_ms=40.0)
+NO_CAPTURES = pd.DataFrame({"document_type": [], "candidate": [], "champion": []})
+
+
+def rules(**changes):
+    return settings_with({"gate": {"required_species": ["print"], **changes}}).gate
+
+
+def images(label, subjects, *, name=None, frames=1, wrong=0, champion_wrong=0, silent=0, new=False, **facts):
+    """Each model errs on the first so many images; the candidate gives no response to the last `silent`."""
+    name, count = name or label, subjects * frames
+    ids = [hashlib.sha256(f"{name} {number}".encode()).hexdigest() for number in range(count)]
+    rng = np.random.default_rng(int(ids[0][:8], 16))
+    right = (1 if label == "bona_fide" else -1) * rng.gamma(4, 1, (2, count))
+    position = np.arange(count)
+    owners = [f"{name} {number // frames}" for number in position]
+    columns = {
+        **dict.fromkeys(["donor", "quad", "edit_box"], ""),
+        **dict.fromkeys(["confirmed", "pinned", "cropped"], False),
+        **{"label": label, "subject": owners, "group": owners, "split": "test", "batch": "first"},
+        **{"document_type": "utopia_id", "device": "phone", "origin": "production"},
+        **{"width": 1280, "height": 720, "format": "JPEG", "jpeg_tables": "q90"},
+        "bytes": rng.integers(90_000, 110_000, count),
+        "signature": [rng.bytes(72).hex() for _ in ids],
+        "candidate": np.where(position >= count - silent, np.nan, np.where(position < wrong, -0.3, 1) * right[0]),
+        "champion": np.where(position < champion_wrong, -0.3, 1) * right[1],
+        "new": new,
+    }
+    return pd.DataFrame(columns | facts, index=ids)
+
+
+def sound():
+    """Enough subjects for the default limits, on which the candidate is plainly the better model."""
+    return [images("bona_fide", 300, wrong=2, champion_wrong=14), images("print", 300)]
+
+
+def evidence(*parts, champion=True, must_go=None, trial=TRIAL, production=NO_CAPTURES):
+    table = pd.concat(parts)
+    before = Champion("m-old", _scores(table, "champion"), as_catalog(table[~table.new]), must_go)
+    covered = frozenset(table.label) - {"bona_fide"}
+    return Evidence(
+        as_catalog(table), _scores(table, "candidate"), covered, trial, before if champion else None, production
+    )
+
+
+def _scores(table, model):
+    species = table.label.replace("bona_fide", "print").where(table[model] <= 0, "")
+    return pd.DataFrame({"score": table[model], "species": species, "milliseconds": 40.0})
+
+
+def found(name, scene, under=None):
+    """The check of that name in the whole decision."""
+    return {check.name: check for check in decide(scene, under or rules()).checks}[name]
