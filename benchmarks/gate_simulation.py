@@ -10,16 +10,18 @@ attack lies `separation` below the bona fide at its own stage, and looks bona fi
 import time
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
+from scipy.special import bdtr, ndtr, ndtri
 
 from idpad.detection.calibration import calibrate
-from idpad.gate.decision import CHECKS, Decision, run_checks
+from idpad.gate.decision import CHECKS, Decision
 from idpad.gate.evidence import BundleTrial, Champion, Evidence
 from idpad.metrics import error_rate
+from idpad.metrics.bounds import errors_allowed
 from idpad.metrics.scores import Floats
 from idpad.settings import GateRules, settings_with
 from idpad.vocabulary import BONA_FIDE, SPECIES
@@ -92,8 +94,9 @@ class Population:
         before = None if champion is None else Champion("champion", tables[1], self.catalog, None)
         trial = BundleTrial(None, 0, 0)
         evidence = Evidence(self.catalog, tables[0], frozenset(self.species), trial, before, pd.DataFrame())
-        checks = {name: CHECKS[name] for name in ("limits", "regression", "gain")}
-        return Decision(checks=run_checks(checks, evidence, self.rules))
+        # Not through `decide`, which would count a crash here as a model rightly held back.
+        checks = (CHECKS[name](evidence, self.rules) for name in ("limits", "regression", "gain"))
+        return Decision(checks=list(chain(*checks)))
 
 
 def over_the_limit(people: Population, rng: np.random.Generator, shared: Floats | None = None) -> Decision:
@@ -127,10 +130,7 @@ def passes_within_a_month(people: Population, rng: np.random.Generator) -> bool:
     return any(over_the_limit(people, rng, test).verdict == "promoted" for _ in range(30))
 
 
-def one_species(subjects: int, **clustering: object) -> Population:
-    return Population(subjects, ("print",), **clustering)  # type: ignore[arg-type]
-
-
+one_species = partial(Population, species=("print",))
 OVER_THE_LIMIT = {
     "300 subjects": one_species(300),
     "590 subjects": one_species(590),
@@ -154,10 +154,8 @@ def _show(title: str, passed: list[bool], note: str = "") -> None:
 
 def _show_decisions(title: str, decisions: list[Decision]) -> None:
     held = Counter(name for d in decisions for name in {check.name.split(".")[0] for check in d.objections})
-    if crashed := held.keys() & {"limits"}:
-        raise RuntimeError(f"a check crashed: {crashed}")
     causes = ", ".join(f"{name} {count}" for name, count in held.most_common())
-    _show(title, [decision.verdict == "promoted" for decision in decisions], f"held by: {causes}")
+    _show(title, [decision.verdict == "promoted" for decision in decisions], causes and f"held by: {causes}")
 
 
 def main() -> None:
@@ -165,16 +163,20 @@ def main() -> None:
     print("Share promoted, with its 95% interval.")
     print(f"True APCER {JUST_OVER:.2%}, one attempt:")
     for title, people in OVER_THE_LIMIT.items():
-        _show_decisions(title, [over_the_limit(people, rng) for _ in range(1500)])
+        _show_decisions(title, [over_the_limit(people, rng) for _ in range(1200)])
+        if people.frames == (1,):
+            allowed = errors_allowed(people.subjects, people.rules.max_apcer, people.rules.confidence)
+            print(f"{'    exactly, by the binomial':<50}{bdtr(allowed, people.subjects, JUST_OVER):>7.1%}")
     print("The same, at least once in 30 nights on one test split:")
     _show("590 subjects", [passes_within_a_month(OVER_THE_LIMIT["590 subjects"], rng) for _ in range(100)])
-    for title, separation, sizes, attempts in (
-        ("Half the champion's BPCER", BETTER, (300, 590, 1180, 3000), 250),
-        ("A hundredth of it", CLEAR, (300, 590, 1180, 3000), 100),
-        ("No better than the champion", CHAMPION, (3000,), 100),
+    for title, separation, attempts_by_size in (
+        ("Half the champion's BPCER", BETTER, {300: 200, 590: 200, 1180: 200, 3000: 800}),
+        ("A hundredth of it", CLEAR, {300: 100, 590: 100, 1180: 100, 3000: 100}),
+        ("No better than the champion", CHAMPION, {3000: 200}),
     ):
         print(f"{title}, five species, ten document types:")
-        for people in map(Population, sizes):
+        for subjects, attempts in attempts_by_size.items():
+            people = Population(subjects)
             decisions = [against_the_champion(people, rng, separation) for _ in range(attempts)]
             _show_decisions(f"{people.subjects:,} subjects", decisions)
     print(f"{time.process_time():.0f} s of processor time")

@@ -23,6 +23,7 @@ def first(*parts):
         ({"subjects": 30, "wrong": 1}, "insufficient_evidence", "119 more print test subjects"),
         ({"subjects": 30, "wrong": 9}, "failed", "119 more print test subjects"),
         ({"subjects": 9, "wrong": 9}, "insufficient_evidence", "140 more print test subjects"),
+        ({"subjects": 900, "wrong": 9, "subject": [*map(str, range(200))] + ["x"] * 700}, "failed", "is 4.48%"),
         ({"subjects": 300, "silent": 200}, "insufficient_evidence", "Left out: 200 non-responses"),
         ({"subjects": 300, "subject": ""}, "insufficient_evidence", "300 images without a subject"),
     ],

@@ -82,6 +82,7 @@ def test_files_of_scores_alone_are_classed_by_name_or_else_by_order(file):
         ("label,score\n1,0.9\n0,0.1\n", "--bona-fide LABEL"),
         ("label,score\nprint,0.9\n", "only print scores"),
         (PLAIN + ",0.3\n", "line 8: cannot tell the class"),
+        (PLAIN + "Total,2.55\n", "line 8: 'Total' looks like a summary row"),
         (PLAIN + "print,high\n", "line 8: the score 'high'"),
         (PLAIN + 'print,"1,500"\n', "line 8: the score '1,500'"),
         ("label;score\nbona_fide;1,500\nprint;900\n", "thousands or decimals"),
@@ -92,6 +93,10 @@ def test_files_of_scores_alone_are_classed_by_name_or_else_by_order(file):
 def test_what_is_unclear_is_refused_with_its_cause(file, text, message):
     with pytest.raises(InputError, match=message):
         run(file(text))
+
+
+def test_a_stray_label_is_pointed_out(file):
+    assert "Only one row has the label 'bona_fied'" in run(file(PLAIN + "bona_fied,0.95\n")).stderr
 
 
 def test_the_user_can_name_the_bona_fide_label(file):

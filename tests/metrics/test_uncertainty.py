@@ -38,7 +38,9 @@ def test_a_further_error_never_lowers_the_bound():
 
 def test_one_subject_with_many_easy_frames_cannot_buy_a_low_bound():
     subjects = np.r_[np.arange(150), np.full(5000, 150)]
-    assert error_rate(subjects < 10, subjects).upper > 0.02
+    rate = error_rate(subjects < 10, subjects)
+    assert (rate.value, rate.mean_of_subjects) == pytest.approx((10 / 5150, 10 / 151))
+    assert rate.upper == pytest.approx(error_rate(np.arange(151) < 10).upper)
 
 
 def test_sample_sizes_for_a_limit_of_two_percent():

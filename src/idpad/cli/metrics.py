@@ -65,7 +65,7 @@ def metrics(
         milliseconds=test.milliseconds,
         confidence=confidence,
     )
-    warnings = list(dict.fromkeys(filter(None, [test.warning, source.warning])))
+    warnings = list(dict.fromkeys(test.warnings + source.warnings))
 
     page = None
     if report:

@@ -1,6 +1,6 @@
 """Run every check, and draw the verdict from them."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, computed_field
@@ -17,7 +17,7 @@ from .regression import check_pinned, check_recovered, check_regression
 from .shortcut import check_shortcut
 from .soundness import check_bundle, check_scores
 
-__all__ = ["CHECKS", "Check", "Decision", "Verdict", "decide", "run_checks"]
+__all__ = ["CHECKS", "Check", "Decision", "Verdict", "decide"]
 
 Verdict: TypeAlias = Literal["promoted", "rejected", "insufficient_evidence"]
 Checker: TypeAlias = Callable[[Evidence, GateRules], Iterable[Check]]
@@ -65,15 +65,11 @@ class Decision(BaseModel):
 
 def decide(evidence: Evidence, rules: GateRules) -> Decision:
     """Never raises: a check that cannot be completed has failed."""
-    return Decision(checks=run_checks(CHECKS, evidence, rules), waivers=rules.shortcut.waivers)
-
-
-def run_checks(checkers: Mapping[str, Checker], evidence: Evidence, rules: GateRules) -> list[Check]:
     checks: list[Check] = []
-    for name, checker in checkers.items():
+    for name, checker in CHECKS.items():
         try:
             checks.extend(checker(evidence, rules))
         except Exception as error:
             detail = f"The {name} check could not be completed ({type(error).__name__}: {error})."
             checks.append(Check(name=name, outcome="failed", detail=detail))
-    return checks
+    return Decision(checks=checks, waivers=rules.shortcut.waivers)

@@ -65,17 +65,20 @@ def _apcer(species: str, images: pd.DataFrame, required: bool, evidence: Evidenc
 def _bounded(name: str, title: str, kind: str, rate: Rate | None, limit: float, rules: GateRules) -> Check:
     fewest = trials_needed(limit, rules.confidence)
     subjects = rate.subjects if rate else 0
+    observed = max(rate.value, rate.mean_of_subjects) if rate else 0
     outcome: Outcome = "insufficient_evidence"
     if rate and rate.upper <= limit:
         outcome, finding = "passed", f"That is within the limit of {percent(limit)}."
-    elif rate and rate.value >= limit:
+    elif rate and observed >= limit:
         if subjects >= FEWEST_TO_FAIL and (subjects >= fewest or rate.lower > limit):
             outcome = "failed"
         finding = f"The limit is {percent(limit)}."
+        if rate.value < limit:
+            finding += f" With every subject weighing the same, the rate is {percent(observed)}."
         if subjects < fewest:
             finding += f" Even a model without errors needs {_more(fewest - subjects, kind)}."
     else:
-        trials = trials_needed(limit, rules.confidence, rate=rate.value if rate else 0)
+        trials = trials_needed(limit, rules.confidence, rate=observed)
         needed = math.ceil(trials * subjects / rate.effective_size) if rate else trials
         finding = f"To show that it is within {percent(limit)} takes {_more(max(needed - subjects, 1), kind)}"
         finding += ", at this rate." if rate and rate.errors else ", without an error."

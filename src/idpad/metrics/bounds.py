@@ -21,6 +21,8 @@ class Rate:
     value: float
     lower: float
     upper: float
+    mean_of_subjects: float
+    """Of each subject's own rate. It equals `value` if all have as many presentations."""
     errors: int
     presentations: int
     subjects: int
@@ -35,14 +37,18 @@ def error_rate(wrong: ArrayLike, subjects: ArrayLike | None = None, confidence: 
         raise InputError("A rate over no presentations is undefined.")
     owners = np.arange(len(flags)) if subjects is None else np.unique(subjects, return_inverse=True)[1]
     sizes, errors = np.bincount(owners).astype(float), np.bincount(owners, flags).astype(float)
-    value = float(flags.mean())
-    size = _effective_size(errors, sizes, confidence)
+    # Where a few subjects hold most frames, the rate over frames rests on those few and its variance cannot
+    # be trusted. So the bounds must also hold with every subject weighing the same.
+    even = np.full(len(sizes), sizes.mean())
+    weightings = [(errors, sizes), (errors / sizes * even, even)]
+    upper, size = max(_clustered_bound(own, frames, confidence) for own, frames in weightings)
     # The lower bound on errors is the upper bound on successes, seen from the other side.
-    mirrored = _effective_size(sizes - errors, sizes, confidence)
+    mirrored, _ = max(_clustered_bound(frames - own, frames, confidence) for own, frames in weightings)
     return Rate(
-        value=value,
-        lower=1 - upper_bound((1 - value) * mirrored, mirrored, confidence),
-        upper=upper_bound(value * size, size, confidence),
+        value=float(flags.mean()),
+        lower=1 - mirrored,
+        upper=upper,
+        mean_of_subjects=float((errors / sizes).mean()),
         errors=int(flags.sum()),
         presentations=len(flags),
         subjects=len(sizes),
@@ -72,6 +78,12 @@ def trials_needed(limit: float, confidence: float, *, errors: int = 0, rate: flo
 def errors_allowed(trials: int, limit: float, confidence: float) -> int:
     """The most errors whose upper bound is within `limit`, or -1 if even none would not be."""
     return bisect_left(range(trials), True, key=lambda k: upper_bound(k, trials, confidence) > limit) - 1
+
+
+def _clustered_bound(errors: Floats, sizes: Floats, confidence: float) -> tuple[float, float]:
+    """The upper bound, and the effective size that it rests on."""
+    size = _effective_size(errors, sizes, confidence)
+    return upper_bound(errors.sum() / sizes.sum() * size, size, confidence), size
 
 
 def _effective_size(errors: Floats, sizes: Floats, confidence: float) -> float:

@@ -104,9 +104,9 @@ def _det(assessment: Assessment, champion: PadScores | None, axes: Axes) -> None
 
     ticks = [tick for tick in DET_TICKS if low < tick <= high]
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_ticks(ndtri(ticks), [percent(tick) for tick in ticks])
+        axis.set_ticks(ndtri(ticks), [f"{100 * tick:g}" for tick in ticks])
     limits = (ndtri(low) - 0.1, ndtri(high) + 0.1)
-    axes.set(xlim=limits, ylim=limits, xlabel="APCER (attacks accepted)", ylabel="BPCER (bona fide rejected)")
+    axes.set(xlim=limits, ylim=limits, xlabel="APCER (% of attacks accepted)", ylabel="BPCER (% of bona fide rejected)")
     axes.grid()
     _legend(axes)
 

@@ -1,5 +1,6 @@
 """One test from one or more score files, with higher scores meaning bona fide."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,7 +29,8 @@ class Presentations:
     milliseconds: Floats | None
     notes: list[str]
     """What was assumed in reading."""
-    warning: str | None
+    warnings: list[str]
+    """What looks like a mistake."""
 
 
 def read_scores(paths: Sequence[Path], higher_is: str | None = None, bona_fide: str | None = None) -> Presentations:
@@ -56,7 +58,8 @@ def read_scores(paths: Sequence[Path], higher_is: str | None = None, bona_fide: 
         notes.append("There is no `subject` column, so bounds take every score for a different subject.")
     times = np.concatenate([numbers(c, "milliseconds") for c in files]) if "milliseconds" in shared else None
     predicted = [p for cells in files for p in predictions(cells, bona_fide)] if "predicted" in shared else None
-    return Presentations(classes, scores, sign, subjects, predicted, times, notes, _if_inverted(classes, scores, sign))
+    warnings = _lone_species(classes) + _if_inverted(classes, scores, sign)
+    return Presentations(classes, scores, sign, subjects, predicted, times, notes, warnings)
 
 
 def _label_of_file(path: Path, position: int, paths: Sequence[Path]) -> str:
@@ -93,16 +96,22 @@ def _subjects(files: list[Cells]) -> list[str]:
     return [subject for cells in files for subject in cells.columns["subject"]]
 
 
-def _if_inverted(classes: list[str], scores: Floats, sign: int) -> str | None:
+def _lone_species(classes: list[str]) -> list[str]:
+    lone = [ascii(label) for label, count in Counter(classes).items() if count == 1 and label != BONA_FIDE]
+    advice = "A misspelt label counts as a species, and the worst species sets every figure."
+    return [f"Only one row has the label {' or '.join(lone[:5])}. {advice}"] if lone else []
+
+
+def _if_inverted(classes: list[str], scores: Floats, sign: int) -> list[str]:
     answered = ~np.isnan(scores)
     genuine = (np.array(classes) == BONA_FIDE)[answered]
     if genuine.all() or not genuine.any():
-        return None
+        return []
     auc, _ = auc_with_lower_bound(scores[answered], genuine, np.arange(len(genuine)))
     if auc >= 0.5:
-        return None
+        return []
     other = ATTACK if sign > 0 else BONA_FIDE
-    return (
+    return [
         f"The scores look inverted: they rank an attack as the more genuine in {1 - auc:.0%} of pairs. "
         f"If higher means {spoken(other)}, pass --higher-is {other}."
-    )
+    ]
