@@ -1,0 +1,84 @@
+# What is a function of data and settings. `idpad run` writes the manifests, then asks for each stage.
+#
+# Stages depend on manifests, never on the packs or the champion: a manifest names images by hash, and is
+# rewritten only when its stage's own data or settings change.
+stages:
+  segment:
+    desc: Find the card in each image. Quads are cached by image, so only new images cost time.
+    cmd: idpad stage segment
+    deps:
+      - manifests/segmenter.onnx
+      - manifests/border/images.parquet
+      - manifests/source/images.parquet
+      - manifests/prototypes/images.parquet
+      - manifests/calibrate/images.parquet
+    outs:
+      - candidate/cards/border.parquet
+      - candidate/cards/source.parquet
+      - candidate/cards/prototypes.parquet
+      - candidate/cards/calibrate.parquet
+
+  train:
+    foreach: [border, source, prototypes]
+    do:
+      desc: Train one network, from pretrained weights or from the parent's that its manifest pins.
+      cmd: idpad stage train ${item}
+      deps:
+        - manifests/${item}
+        - candidate/cards/${item}.parquet
+      params:
+        - ${item}
+        - training.seed
+        - training.recovered_weight
+      outs:
+        - candidate/${item}
+
+  calibrate:
+    desc: Make the type templates and prototypes, and choose the thresholds on the validation split.
+    cmd: idpad stage calibrate
+    deps:
+      - manifests/calibrate
+      - candidate/cards/calibrate.parquet
+      - candidate/border
+      - candidate/source
+      - candidate/prototypes
+    params:
+      - calibration
+      - gate.confidence
+      - gate.max_apcer
+      - gate.max_bpcer
+      - gate.required_species
+    outs:
+      - candidate/calibration
+
+  export:
+    desc: Gather the bundle, with its checksums and lineage.
+    cmd: idpad stage export
+    deps:
+      - manifests/export.json
+      - manifests/segmenter.onnx
+      - candidate/border
+      - candidate/source
+      - candidate/prototypes
+      - candidate/calibration
+    outs:
+      - candidate/bundle
+
+  evaluate:
+    desc: Score the test split through the bundle, with the code that serves it.
+    cmd: idpad stage evaluate
+    deps:
+      - manifests/evaluate/images.parquet
+      - candidate/bundle
+    outs:
+      - candidate/scores.parquet
+    metrics:
+      - candidate/metrics.json:
+          cache: false
+    plots:
+      - candidate/det.csv:
+          cache: false
+          template: scatter
+          x: apcer
+          y: bpcer
+          title: DET, test split

@@ -1,0 +1,277 @@
+"""params.yaml as typed objects. The defaults and their meaning are written once, in that file."""
+
+import difflib
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim, CronSimError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML, YAMLError
+
+from .errors import InputError
+from .vocabulary import BONA_FIDE, Origin, Stage
+
+DEFAULTS = Path(__file__).with_name("params.yaml")
+
+Rate = Annotated[float, Field(gt=0, lt=1)]
+Share = Annotated[float, Field(gt=0, le=1)]
+Side = Annotated[int, Field(ge=32, le=2048)]
+Text = Annotated[str, Field(min_length=1)]
+Location = Annotated[str, Field(pattern=r"^(s3://[^/].*|[^:]+|[^:]*:[^/].*)$")]
+SpeciesName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class Storage(Section):
+    source: Location
+    remote: Location
+    publish: Location
+
+
+class Intake(Section):
+    origins: dict[str, Origin]
+    columns: dict[str, str]
+    labels: dict[str, str]
+    one_per_person: bool
+    threads: Annotated[int, Field(ge=1, le=256)]
+    unlabelled_days: PositiveInt
+
+
+class BonaFideQuality(Section):
+    min_side: PositiveInt
+    min_sharpness: NonNegativeFloat
+    min_brightness: Annotated[float, Field(ge=0, le=255)]
+    max_brightness: Annotated[float, Field(ge=0, le=255)]
+
+
+class Validation(Section):
+    min_side: PositiveInt
+    bona_fide: BonaFideQuality
+    hold_share: Share
+    hold_min_images: PositiveInt
+
+
+class Training(Section):
+    seed: NonNegativeInt
+    weights: Text | None
+    min_subjects: PositiveInt
+    min_type_subjects: NonNegativeInt
+    recovered_weight: PositiveFloat
+    full_every: NonNegativeInt
+
+
+class Recipe(Section):
+    network: Text
+    pretrained: bool
+    width: PositiveFloat
+    blocks: Annotated[int, Field(ge=1, le=7)]
+    card: tuple[Side, Side]
+    learning_rate: PositiveFloat
+    schedule: Literal["cosine", "constant"]
+    weight_decay: NonNegativeFloat
+    epoch_steps: PositiveInt
+    epochs: PositiveInt
+    patience: PositiveInt
+    validation_images: PositiveInt
+
+    @model_validator(mode="after")
+    def _weights_fit(self) -> Self:
+        if self.pretrained and self.width != 1:
+            raise ValueError("width must be 1.0 unless pretrained is false")
+        return self
+
+
+class StageRecipe(Recipe):
+    margin: Annotated[float, Field(ge=0, le=0.25)]
+    crop: Side | None
+    top_share: Share
+    forge: bool
+    augmentation: Literal["light", "aggressive"]
+    batch: Annotated[int, Field(ge=2)]
+
+    @model_validator(mode="after")
+    def _crop_fits(self) -> Self:
+        if self.crop and self.crop > min(self.card):
+            raise ValueError(f"crop must be at most the card's short side, {min(self.card)}")
+        return self
+
+
+class PrototypeRecipe(Recipe):
+    distance: Literal["euclidean", "cosine"]
+    per_type: bool
+    support: Annotated[int, Field(ge=2)]
+    query: Annotated[int, Field(ge=2)]
+
+
+class Evaluation(Section):
+    max_subjects: PositiveInt
+    max_frames: PositiveInt
+
+
+class Compute(Section):
+    dask: Text | None
+    torchrun: list[str]
+
+
+class Release(Section):
+    approval: bool
+
+
+class Schedule(Section):
+    cron: Text
+    time_zone: Text
+    min_new_images: PositiveInt
+    on_recovered: bool
+    on_drift: bool
+    max_age_days: PositiveInt | None
+    webhook: Annotated[str, Field(pattern="^https?://")] | None
+
+    @field_validator("cron")
+    @classmethod
+    def _is_cron(cls, cron: str) -> str:
+        try:
+            next(CronSim(cron, datetime.now(UTC)))
+        except (CronSimError, StopIteration):
+            raise ValueError(f"{cron!r} is not a cron expression, such as '0 2 * * *'") from None
+        return cron
+
+    @field_validator("time_zone")
+    @classmethod
+    def _is_time_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f"{name!r} is not an IANA time zone, such as Europe/Madrid") from None
+        return name
+
+
+class Calibration(Section):
+    target_apcer: Annotated[float, Field(ge=0, lt=1)]
+
+
+class ProductionRules(Section):
+    days: PositiveInt
+    sample: PositiveInt
+    max_rise: Rate
+
+
+class ShortcutRules(Section):
+    max_auc: Annotated[float, Field(gt=0.5, lt=1)]
+    waivers: dict[str, Text]
+
+
+class OnboardingRules(Section):
+    max_apcer: Rate
+    max_bpcer: Rate
+
+
+class GateRules(Section):
+    confidence: Annotated[float, Field(ge=0.5, lt=1)]
+    max_apcer: Rate
+    max_bpcer: Rate
+    max_non_response: Rate
+    max_eer: Rate | None
+    max_bpcer_at: dict[Annotated[int, Field(ge=2)], Rate]
+    required_species: list[str]
+    significance: Rate
+    max_latency_ms: PositiveFloat
+    production: ProductionRules
+    shortcut: ShortcutRules
+    onboarding: OnboardingRules
+
+
+class Settings(Section):
+    storage: Storage
+    species: dict[SpeciesName, Stage]
+    intake: Intake
+    validation: Validation
+    training: Training
+    border: StageRecipe
+    source: StageRecipe
+    prototypes: PrototypeRecipe
+    evaluation: Evaluation
+    calibration: Calibration
+    gate: GateRules
+    release: Release
+    compute: Compute
+    schedule: Schedule
+
+    @model_validator(mode="after")
+    def _names_are_declared(self) -> Self:
+        if BONA_FIDE in self.species:
+            raise ValueError(f"species: {BONA_FIDE} is not an attack species; remove it")
+        named = {
+            "gate.required_species": set(self.gate.required_species),
+            "gate.shortcut.waivers": set(self.gate.shortcut.waivers),
+            "intake.labels": set(self.intake.labels.values()) - {BONA_FIDE},
+        }
+        for key, names in named.items():
+            if unknown := sorted(names - set(self.species)):
+                raise ValueError(f"{key}: {unknown[0]!r} is not one of the species: {', '.join(self.species)}")
+        return self
+
+
+def load_settings(path: Path) -> Settings:
+    try:
+        written = YAML(typ="safe").load(path)
+    except (OSError, YAMLError) as error:
+        raise InputError(f"{path.name} cannot be read: {error}") from error
+    if not isinstance(written, dict):
+        raise InputError(f"{path.name} must hold sections such as `storage:`; `idpad init` writes an example.")
+    return settings_with(written)
+
+
+def settings_with(changes: Mapping[str, Any], name: str = "params.yaml") -> Settings:
+    """The defaults with `changes` laid over them, section by section."""
+    try:
+        return Settings.model_validate(_overlay(_defaults(), changes))
+    except ValidationError as error:
+        faults = "".join(f"\n  {_explain(fault)}" for fault in error.errors())
+        raise InputError(f"{name} is not valid:{faults}") from None
+
+
+@cache
+def _defaults() -> dict[str, Any]:
+    return YAML(typ="safe").load(DEFAULTS)
+
+
+def _overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        merged[key] = _overlay(base[key], value) if nested else value
+    return merged
+
+
+def _explain(fault: ErrorDetails) -> str:
+    key = ".".join(map(str, fault["loc"]))
+    if fault["type"] == "extra_forbidden":
+        section: Any = _defaults()
+        for name in fault["loc"][:-1]:
+            section = section[name]
+        nearest = difflib.get_close_matches(str(fault["loc"][-1]), section, n=1, cutoff=0)
+        return f"{key}: no such setting. Did you mean {nearest[0]}?"
+    if fault["type"] == "value_error":
+        return f"{key}: {fault['ctx']['error']}".removeprefix(": ")
+    if key.startswith("storage."):
+        return f"{key}: must be a folder or s3://bucket/prefix (got {fault['input']!r})"
+    return f"{key}: {fault['msg']} (got {fault['input']!r})"

@@ -1,0 +1,76 @@
+"""Where everything lies in a workspace."""
+
+from contextlib import AbstractContextManager
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from .errors import IdpadError, InputError
+from .settings import Settings, load_settings
+from .stores.store import Store, open_store
+
+
+class BusyError(IdpadError):
+    pass
+
+
+class Workspace:
+    def __init__(self, root: Path) -> None:
+        self.root = root = root.resolve()
+        self.params = root / "params.yaml"
+        # Tracked by DVC.
+        self.catalog = root / "data/catalog.parquet"
+        self.packs = root / "data/packs"
+        self.manifests = root / "manifests"
+        self.candidate = root / "candidate"
+        self.dvc_cache = root / ".dvc/cache"
+        # Outside git and DVC, copied to the remote.
+        self.registry = root / "registry"
+        self.reports = root / "reports"
+        # Personal, and erasable.
+        self.private = root / ".idpad"
+        self.index = self.private / "index.sqlite"
+        self.spool = self.private / "spool"
+        self.cache = self.private / "cache"
+        self.pictures = self.private / "pictures"
+
+    @classmethod
+    def open(cls, root: Path) -> "Workspace":
+        workspace = cls(root)
+        if not (workspace.params.is_file() and (workspace.root / ".dvc").is_dir()):
+            raise InputError(
+                f"{workspace.root} is not a workspace. Make one with `idpad init DIR`, or name one with -w."
+            )
+        return workspace
+
+    @cached_property
+    def settings(self) -> Settings:
+        return load_settings(self.params)
+
+    def store(self, location: str) -> Store:
+        return open_store(location, self.root, self.settings.intake.threads)
+
+    def folder_of(self, location: str) -> Path | None:
+        return None if location.startswith("s3://") else (self.root / Path(location).expanduser()).resolve()
+
+    def is_locked(self) -> bool:
+        try:
+            with FileLock(self.private / "lock").acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
+
+    def locked(self) -> AbstractContextManager[object]:
+        """One writer at a time. The system frees the lock when its holder dies, however it dies."""
+        return self._hold("lock", "Another idpad command is changing this workspace. Wait for it to end.")
+
+    def scheduling(self) -> AbstractContextManager[object]:
+        return self._hold("schedule.lock", "`idpad schedule` is running for this workspace already.")
+
+    def _hold(self, name: str, refusal: str) -> AbstractContextManager[object]:
+        self.private.mkdir(mode=0o700, exist_ok=True)
+        try:
+            return FileLock(self.private / name).acquire(timeout=1)
+        except Timeout:
+            raise BusyError(refusal) from None

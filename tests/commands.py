@@ -1,0 +1,68 @@
+"""The idpad command as a user runs it, and a workspace small enough to train in seconds."""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from idpad.creation import change_settings
+from idpad.synthesis.sets import COUNTRIES, SetPlan, generate_set
+
+IDPAD = str(Path(sys.executable).with_name("idpad"))
+MARKER = "Zq7Marker"
+
+_STAGE = {"blocks": 2, "card": [256, 160], "crop": 64, "epochs": 2, "validation_images": 12}
+TINY = {
+    "border": {**_STAGE, "epoch_steps": 50, "top_share": 0.02},
+    "source": {**_STAGE, "epoch_steps": 25},
+    "prototypes": {"blocks": 2, "card": [160, 96], "epochs": 1, "epoch_steps": 3, "validation_images": 8},
+    "gate": {"max_apcer": 0.7, "max_bpcer": 0.7, "max_non_response": 0.5, "required_species": []},
+    "training": {"min_type_subjects": 5},
+}
+CARDS = SetPlan(40, labels=("bona_fide", "print", "composite"), countries=COUNTRIES[:1], skill=0, size=(640, 360))
+
+
+class Outcome:
+    def __init__(self, done):
+        self.status, self.out, self.err = done.returncode, done.stdout, done.stderr
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def lines(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+
+def idpad(*arguments, status=0, **options):
+    options.setdefault("input", "")
+    outcome = Outcome(subprocess.run([IDPAD, *map(str, arguments)], capture_output=True, text=True, **options))
+    assert status is None or outcome.status == status, outcome.err + outcome.out
+    return outcome
+
+
+def dvc(root, *arguments):
+    done = subprocess.run([sys.executable, "-m", "dvc", *arguments], cwd=root, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def git(root, *arguments):
+    return subprocess.run(["git", *arguments], cwd=root, capture_output=True, text=True, check=True).stdout
+
+
+def init_tiny(root, *options):
+    idpad("init", root, "--preset", "small", *options)
+    change_settings(root / "params.yaml", TINY)
+    return root
+
+
+def deliver(folder, **changes):
+    """Generated cards, with MARKER in every subject id and file name."""
+    generate_set(replace(CARDS, **changes), folder, workers=1)
+    (folder / "images").rename(folder / f"{MARKER}-images")
+    labels = folder / "labels.csv"
+    labels.write_text(labels.read_text().replace("images/", f"{MARKER}-images/").replace(",s0-", f",{MARKER}-"))
+    return folder
