@@ -1,0 +1,1 @@
+"""Packs, the catalog, splits and data versions."""

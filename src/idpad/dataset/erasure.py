@@ -1,0 +1,137 @@
+"""Removing a person, or chosen images, from everywhere that idpad has put them.
+
+Erasure commits in one transaction of the index, which also notes what is still to be purged. If it is cut
+short after that, the next command that changes the workspace finishes it.
+"""
+
+import json
+import shutil
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import pandas as pd
+
+from ..errors import InputError
+from ..workspace import Workspace
+from .catalog import read_catalog, write_table
+from .index import Index
+from .packs import Packs, members_of, write_pack
+from .repository import object_key, tracked_md5
+from .similarity import near_duplicate_pairs
+
+UNFINISHED, DOOMED_OBJECTS = "erasing", "erasing_objects"
+_NAMES = "(json_extract(claim, '$.subject') = ?1 OR json_extract(claim, '$.donor') = ?1)"
+
+
+@dataclass(frozen=True)
+class Selection:
+    subject: str | None = None
+    image: str | None = None
+    key: str | None = None
+    older_than: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Erasure:
+    subject: str | None
+    images: set[str]
+    places: set[str]
+    """Every URI that they were seen at, unlabelled captures included."""
+    remaining: list[str]
+    """Those that still exist. idpad only reads the source, so they are the user's to delete."""
+
+
+def select(workspace: Workspace, index: Index, selection: Selection) -> Erasure:
+    if selection.subject:
+        condition, value = _NAMES, selection.subject
+    elif selection.image:
+        condition, value = "image != '' AND substr(image, 1, length(?1)) = ?1", selection.image
+    elif selection.key:
+        condition, value = "(uri = ?1 OR uri = ?2 || ?1)", selection.key
+    else:
+        assert selection.older_than
+        condition, value = "modified < cast(?1 AS REAL)", str(selection.older_than.timestamp())
+    source = [workspace.store(workspace.settings.storage.source).url] if "?2" in condition else []
+    found = index.execute(f"SELECT uri, image FROM sightings WHERE {condition}", [value, *source]).fetchall()
+    images = {image for _, image in found if image}
+    if selection.image and len(images) > 1:
+        raise InputError(f"{len(images)} images have a hash that starts so. Give more of it.")
+    if selection.subject:
+        images |= _nameless_copies(workspace, images)
+    elsewhere = index.execute(
+        "SELECT uri FROM sightings WHERE image IN (SELECT value FROM json_each(?))",
+        [json.dumps(list(images))],
+    )
+    places = {uri for uri, _ in found} | {uri for (uri,) in elsewhere}
+    # A place that holds another person's bytes by now is not to be barred.
+    present = "SELECT uri, image FROM sightings WHERE present AND uri IN (SELECT value FROM json_each(?))"
+    holding = index.execute(present, [json.dumps(list(places))]).fetchall()
+    places -= {uri for uri, image in holding if image not in images and (uri, image) not in set(found)} - {
+        uri for uri, image in holding if image in images
+    }
+    return Erasure(selection.subject, images, places, sorted({uri for uri, _ in holding} & places))
+
+
+def commit_erasure(index: Index, erasure: Erasure) -> None:
+    images, places = json.dumps(sorted(erasure.images)), json.dumps(sorted(erasure.places))
+    among = "IN (SELECT value FROM json_each(?))"
+    with index:
+        barred = [erasure.subject or "", *erasure.images, *erasure.places]
+        index.executemany("REPLACE INTO erased VALUES (?)", [(index.keyed(name),) for name in barred if name])
+        index.execute(f"DELETE FROM sightings WHERE image {among} OR uri {among}", (images, places))
+        for table in ("images", "uses"):
+            index.execute(f"DELETE FROM {table} WHERE image {among}", (images,))
+        # These may name the person too, and are read again from the source.
+        index.execute("DELETE FROM label_files")
+        index.execute("DELETE FROM facts WHERE name = 'listing' OR name LIKE 'notices:%'")
+        unfinished = json.loads(index.fact(UNFINISHED) or "[]")
+        index.set_fact(UNFINISHED, json.dumps(sorted({*unfinished, *erasure.images})))
+        index.mark_catalog_stale()
+
+
+def remove_local_copies(workspace: Workspace, index: Index) -> None:
+    """Rewrite the packs that hold erased images, and clear the spool and the caches of them."""
+    images = set(json.loads(index.fact(UNFINISHED) or "[]"))
+    packs = Packs(workspace.packs)
+    for pack in sorted(workspace.packs.glob("*.zip")):
+        members = {member.filename for member in members_of(pack)}
+        if members & images:
+            if kept := members - images:
+                write_pack(workspace.packs, kept, packs.read)
+            _retire(pack, index)
+    for image in images:
+        (workspace.spool / image).unlink(missing_ok=True)
+    for cache in workspace.cache.glob("*"):
+        if cache.name.startswith(("quads-", "scores-")):
+            table = pd.read_parquet(cache)
+            write_table(table[~table.index.str[:64].isin(images)], cache)
+        else:
+            cache.unlink()
+    shutil.rmtree(workspace.pictures, ignore_errors=True)
+
+
+def purge_stored_copies(workspace: Workspace, index: Index) -> None:
+    """Delete the old packs from DVC's cache and the remote. Their successors must have been pushed."""
+    remote = workspace.store(workspace.settings.storage.remote)
+    for md5 in json.loads(index.fact(DOOMED_OBJECTS) or "[]"):
+        (workspace.dvc_cache / object_key(md5)).unlink(missing_ok=True)
+        remote.purge(object_key(md5))
+
+
+def _retire(pack: Path, index: Index) -> None:
+    pointer = pack.with_suffix(".zip.dvc")
+    if pointer.exists():
+        with index:
+            doomed = json.loads(index.fact(DOOMED_OBJECTS) or "[]")
+            index.set_fact(DOOMED_OBJECTS, json.dumps([*doomed, tracked_md5(pointer)]))
+        pointer.unlink()
+    pack.unlink()
+
+
+def _nameless_copies(workspace: Workspace, images: set[str]) -> set[str]:
+    """The same capture, saved again without a subject, shows the same person."""
+    catalog = read_catalog(workspace.catalog)
+    suspects = catalog[catalog.index.isin(images) | (catalog["subject"] == "")]
+    pairs = suspects.index.to_numpy()[near_duplicate_pairs(suspects["signature"].tolist())]
+    return {image for pair in pairs.tolist() if images.intersection(pair) for image in pair}

@@ -1,0 +1,60 @@
+"""Any old data version as a folder of images and a label file: its catalog, with today's packs."""
+
+import io
+from pathlib import Path
+
+import pandas as pd
+from ruamel.yaml import YAML
+
+from ..errors import InputError
+from ..files import write_whole
+from ..progress import track
+from ..workspace import Workspace
+from .index import Index
+from .packs import Packs
+from .repository import TAG_PREFIX, Repository, object_key
+
+_EXTENSIONS = {"JPEG": "jpg", "MPO": "jpg", "HEIF": "heic"}
+_LABEL_COLUMNS = [
+    "label",
+    "subject",
+    "donor",
+    "document_type",
+    "device",
+    "origin",
+    "quad",
+    "cropped",
+    "edit_box",
+    "split",
+]
+
+
+def restore_version(workspace: Workspace, index: Index, version: str, folder: Path) -> tuple[int, int]:
+    """How many images were written, and how many were left out because they have been erased."""
+    catalog = _old_catalog(workspace, version)
+    erased = {name for (name,) in index.execute("SELECT name FROM erased")}
+    kept = catalog[[index.keyed(image) not in erased for image in catalog.index]]
+    paths = [f"images/{image}.{_EXTENSIONS.get(kind, kind.lower())}" for image, kind in kept["format"].items()]
+    packs = Packs(workspace.packs)
+    for image, path in track(zip(kept.index, paths, strict=True), "Restoring", len(paths)):
+        write_whole(folder / path, packs.read(image))
+    write_whole(folder / "labels.csv", spreadsheet_safe(kept[_LABEL_COLUMNS].set_axis(pd.Index(paths, name="path"))))
+    return len(kept), len(catalog) - len(kept)
+
+
+def spreadsheet_safe(table: pd.DataFrame) -> bytes:
+    """CSV in which no user's text can be taken for a formula. Label files drop the added quote on reading."""
+    text = table.astype(str).replace(r"^([=+@\t\r]|-(?![\d. -]+$))", r"'\1", regex=True)
+    return text.to_csv().encode("utf-8-sig")
+
+
+def _old_catalog(workspace: Workspace, version: str) -> pd.DataFrame:
+    repository = Repository(workspace.root)
+    versions = [tag.removeprefix(TAG_PREFIX) for tag in repository.git("tag", "--list", f"{TAG_PREFIX}*").split()]
+    if version not in versions:
+        raise InputError(f"There is no data version {version!r}. `git tag --list 'data-*'` lists them.")
+    pointer = YAML(typ="safe").load(repository.git("show", f"{TAG_PREFIX}{version}:data/catalog.parquet.dvc"))
+    key = object_key(pointer["outs"][0]["md5"])
+    if (cached := workspace.dvc_cache / key).exists():
+        return pd.read_parquet(cached)
+    return pd.read_parquet(io.BytesIO(workspace.store(workspace.settings.storage.remote).read(key)))

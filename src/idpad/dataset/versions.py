@@ -1,0 +1,29 @@
+"""Data versions: a catalog and the packs, tracked by DVC, with a git commit and a tag each."""
+
+from ..workspace import Workspace
+from .assembly import assemble_catalog, pack_accepted
+from .catalog import version_of, write_table
+from .index import Index
+from .repository import TAG_PREFIX, Repository
+
+
+def record_version(workspace: Workspace, index: Index) -> str | None:
+    """The current data version, made now if the index has changed. None while there are no images."""
+    if index.fact("catalog") != "stale":
+        return index.fact("data_version") or None
+    pack_accepted(workspace, index)
+    catalog = assemble_catalog(index)
+    version = version_of(catalog) if len(catalog) or index.fact("data_version") else ""
+    if version:
+        write_table(catalog, workspace.catalog)
+        repository = Repository(workspace.root)
+        new_packs = [pack for pack in workspace.packs.glob("*.zip") if not pack.with_suffix(".zip.dvc").exists()]
+        repository.dvc("add", "--quiet", "--no-relink", *map(str, [*new_packs, workspace.catalog]))
+        repository.commit(f"Data version {version}: {len(catalog)} images")
+        if not repository.git("tag", "--list", TAG_PREFIX + version):
+            repository.git("tag", TAG_PREFIX + version)
+    with index:
+        index.set_fact("data_version", version)
+        index.set_fact("images", str(len(catalog)))
+        index.set_fact("catalog", "current")
+    return version or None
