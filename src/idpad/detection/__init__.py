@@ -1,0 +1,1 @@
+"""The networks, their training, calibration and export."""

@@ -1,0 +1,99 @@
+"""Episodic training of the prototypical network."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.random import Generator
+from torch import Tensor
+from torch.nn import functional
+
+from ..segmentation.geometry import rectify, side_lengths
+from ..serving.prototypes import logits_of
+from ..settings import PrototypeRecipe, Training
+from ..vocabulary import BONA_FIDE, Image
+from .cards import Cards
+from .fitting import DEVICE, Course, predict
+from .networks import EmbeddingNetwork
+from .sampling import steps_for
+
+BOX_JITTER = 0.015
+VALIDATION_EPISODES = 8
+
+
+class Episode(NamedTuple):
+    """Bona fide against one species. Class 0 is bona fide."""
+
+    pixels: Tensor
+    classes: Tensor
+    is_support: Tensor
+
+
+class Episodes(torch.utils.data.Dataset[Episode]):
+    """By default each episode holds one document type, so that the type cannot stand in for the class."""
+
+    def __init__(self, cards: Cards, recipe: PrototypeRecipe, seed: int) -> None:
+        self._cards, self._recipe, self._seed = cards, recipe, seed
+        table = cards.table.reset_index(drop=True)
+        self._groups = table["group"].to_numpy()
+        self.contests = (_contests(table, table["document_type"]) if recipe.per_type else []) or _contests(
+            table, pd.Series("", table.index)
+        )
+
+    def __getitem__(self, step: int) -> Episode:
+        rng = np.random.default_rng([self._seed, step])
+        rows = []
+        for label, positions in enumerate(self.contests[rng.integers(len(self.contests))]):
+            # Support and query show different people, as they will in use.
+            people = rng.permutation(np.unique(self._groups[positions]))
+            supports = np.isin(self._groups[positions], people[: max(1, len(people) // 3)])
+            for is_support, count in ((True, self._recipe.support), (False, self._recipe.query)):
+                chosen = rng.choice(positions[supports == is_support], count // 2)
+                rows += [(self._jittered(rng, position), label, is_support) for position in chosen]
+        return Episode(*(torch.from_numpy(np.stack(part)) for part in zip(*rows, strict=True)))
+
+    def _jittered(self, rng: Generator, position: int) -> Image:
+        image, quad = self._cards.capture(position)
+        return rectify(image, quad + rng.normal(0, BOX_JITTER, (4, 2)) * side_lengths(quad).min(), self._cards.size)
+
+
+def episodic_course(
+    network: EmbeddingNetwork, cards: tuple[Cards, Cards], recipe: PrototypeRecipe, training: Training
+) -> Course[Episode] | None:
+    """None if no two classes have two people each: the pretrained features are then used as they are."""
+    episodes, held_out = (Episodes(split, recipe, training.seed) for split in cards)
+    if not episodes.contests:
+        return None
+
+    def loss_of(embeddings: Tensor, episode: Episode) -> Tensor:
+        classes, is_support = episode.classes.to(DEVICE), episode.is_support.to(DEVICE)
+        prototypes = torch.stack([embeddings[is_support & (classes == label)].mean(0) for label in (0, 1)])
+        logits = logits_of(embeddings[~is_support], prototypes, recipe.distance)
+        return functional.cross_entropy(logits, classes[~is_support])
+
+    def validation_loss() -> float | None:
+        if not held_out.contests:
+            return None
+        fixed = (held_out[step] for step in range(min(VALIDATION_EPISODES, steps)))
+        return float(np.mean([loss_of(predict(network, each.pixels), each).item() for each in fixed]))
+
+    epochs, steps = steps_for(recipe, cards[0].table, 4 * (recipe.support + recipe.query))
+    return Course(
+        "prototypes",
+        recipe,
+        epochs,
+        steps,
+        episodes,
+        lambda each: loss_of(network(each.pixels), each),
+        validation_loss,
+    )
+
+
+def _contests(table: pd.DataFrame, scope: pd.Series) -> list[tuple[np.ndarray, np.ndarray]]:
+    contests = []
+    for _, rows in table.groupby(scope):
+        classes = {label: each.index.to_numpy() for label, each in rows.groupby("label") if each["group"].nunique() > 1}
+        if BONA_FIDE in classes:
+            contests += [(classes[BONA_FIDE], each) for label, each in classes.items() if label != BONA_FIDE]
+    return contests

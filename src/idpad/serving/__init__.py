@@ -1,0 +1,1 @@
+"""Scoring with an exported bundle, without torch."""

@@ -1,0 +1,88 @@
+"""The published champion, for use in a program."""
+
+import logging
+import threading
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Self
+
+from ..errors import IdpadError
+from ..stores.store import open_store
+from ..vocabulary import Capture
+from ..workspace import Workspace
+from .model import Model, Result
+from .quality import Quality
+from .shelf import Shelf
+
+_log = logging.getLogger(__name__)
+
+
+class Detector:
+    """Scores captures with the champion, and follows each promotion and rollback. Safe to share among threads.
+
+    `location` is a workspace, or the folder or `s3://` prefix that one publishes to. The pointer there is read
+    every `refresh_seconds`, or never again if that is None.
+    """
+
+    def __init__(self, location: str | Path = ".", refresh_seconds: float | None = 10, threads: int = 1) -> None:
+        if (Path(location) / ".dvc").is_dir():
+            workspace = Workspace.open(Path(location))
+            self._shelf = Shelf(workspace.store(workspace.settings.storage.publish))
+        else:
+            self._shelf = Shelf(open_store(location))
+        self._threads, self._closed = threads, threading.Event()
+        self._model = self._load(self._champion())
+        self.problem: str | None = None
+        """Why the published champion is not the one in use, while that is so."""
+        if refresh_seconds:
+            threading.Thread(target=self._follow, args=[refresh_seconds], daemon=True).start()
+
+    @property
+    def model(self) -> str:
+        return self._model.id
+
+    def score(self, capture: Capture, cropped: bool = False, document_type: str | None = None) -> Result:
+        """`capture` is a file's bytes, its path, or upright RGB pixels."""
+        return self._model.score(capture, cropped, document_type)
+
+    def assess(self, capture: Capture) -> Quality:
+        """Say why a capture is unusable, without judging it. Quick enough for a camera's preview."""
+        return self._model.assess(capture)
+
+    def best_frame(self, frames: Iterable[Capture]) -> tuple[int, Quality]:
+        """The position of the frame of a clip that should be judged, and its quality."""
+        return self._model.best_frame(frames)
+
+    def refresh(self) -> bool:
+        """Switch to the published champion. If it cannot be had whole, the model in use stays."""
+        try:
+            if switch := (champion := self._champion()) != self._model.id:
+                self._model = self._load(champion)
+        except Exception as error:  # Whatever is wrong with the new model, the old one must go on serving.
+            if self.problem != (problem := f"Still serving {self.model}: {error}"):
+                _log.warning(problem)
+            self.problem = problem
+            return False
+        self.problem = None
+        return switch
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _champion(self) -> str:
+        if (champion := self._shelf.champion()) is None:
+            raise IdpadError(f"No champion is published at {self._shelf.store.url}. `idpad status` says why.")
+        return champion
+
+    def _load(self, model: str) -> Model:
+        return Model(self._shelf.bundle(model), self._threads)
+
+    def _follow(self, seconds: float) -> None:
+        while not self._closed.wait(seconds):
+            self.refresh()

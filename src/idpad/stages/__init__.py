@@ -1,0 +1,1 @@
+"""What each stage of dvc.yaml runs: a function of its manifest and settings."""

@@ -1,0 +1,127 @@
+"""The calibrate stage."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+import safetensors.numpy
+
+from ..dataset.catalog import TRAIN, VALIDATION, write_table
+from ..dataset.packs import Packs
+from ..detection.calibration import Thresholds, table_lines
+from ..detection.calibration import calibrate as choose_thresholds
+from ..detection.cards import Cards
+from ..detection.routing import Vectors, build_routes
+from ..files import write_whole
+from ..parallel import map_threads
+from ..progress import console
+from ..serving.bundle import ARRAYS, DESIGN
+from ..serving.cascade import TEMPLATES, Cascade, judge_by_prototypes, look_at, prototypes_key
+from ..serving.design import Design
+from ..serving.document_types import learn_template
+from ..vocabulary import BONA_FIDE, STAGES, UNKNOWN_TYPE, Image, Quad
+from ..workspace import Workspace
+from .plans import LEFT_OUT, NETWORK, OUTCOME, PLAN, THRESHOLDS, CalibrationPlan, TrainingOutcome
+
+R = TypeVar("R")
+
+
+def calibrate(workspace: Workspace) -> None:
+    draft, folder = _Draft(workspace), workspace.candidate / "calibration"
+    draft.learn_document_types()
+    draft.make_prototypes()
+    thresholds = draft.set_thresholds()
+    write_table(draft.score_left_out(), folder / LEFT_OUT)
+    for name, content in (draft.files() | {THRESHOLDS: thresholds.model_dump_json(indent=1).encode()}).items():
+        write_whole(folder / name, content)
+    console.print("\n".join(f"  {line}" for line in table_lines(thresholds)))
+
+
+class _Draft:
+    """The trained networks, gaining the rest of a model step by step. Each step runs the serving code."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._settings, self._packs = workspace.settings, Packs(workspace.packs)
+        self._plan = CalibrationPlan.read(workspace.manifests / "calibrate" / PLAN)
+        table = pd.read_parquet(workspace.candidate / "cards/calibrate.parquet")
+        self._support, self._validation = (table[table["split"] == split] for split in (TRAIN, VALIDATION))
+        outcomes = {stage: TrainingOutcome.read(workspace.candidate / stage / OUTCOME) for stage in STAGES}
+        networks = {stage: outcome.design for stage, outcome in outcomes.items() if outcome.design}
+        self._networks = {f"{stage}.onnx": (workspace.candidate / stage / NETWORK).read_bytes() for stage in networks}
+        self._design = Design(networks=networks, uncovered=self._plan.uncovered, provisional=self._plan.provisional)
+        self._arrays: dict[str, Vectors] = {}
+        self._embeddings: dict[str, Vectors] = {}
+
+    def files(self) -> dict[str, bytes]:
+        return {DESIGN: self._design.model_dump_json(indent=1).encode(), ARRAYS: safetensors.numpy.save(self._arrays)}
+
+    def learn_document_types(self) -> None:
+        templates = []
+        for name, rows in self._support.groupby("document_type"):
+            if name not in ("", UNKNOWN_TYPE):
+                bona_fide = rows[rows["label"] == BONA_FIDE]
+                looks = self._visit(bona_fide if len(bona_fide) else rows, look_at, "Learning document types")
+                template, self._design.document_types[name] = learn_template(looks)
+                templates.append(template)
+        self._arrays[TEMPLATES] = np.array(templates, np.float32)
+
+    def make_prototypes(self) -> None:
+        if network := self._design.networks.get("prototypes"):
+            routes = build_routes(self._support, self._embed, self._plan.roles, network.distance)
+            for name, (route, prototypes) in routes.items():
+                self._design.routes[name], self._arrays[prototypes_key(name)] = route, prototypes
+
+    def set_thresholds(self) -> Thresholds:
+        cascade = self._cascade()
+
+        def stage_scores(image: Image, quad: Quad) -> dict[str, float]:
+            return {found.stage: found.score for found in cascade.examine(image, quad, cascade.recognise(image, quad))}
+
+        stages = [stage for stage in self._design.networks if stage != "prototypes" or self._design.routes]
+        rows = self._visit(self._validation, stage_scores, "Scoring validation")
+        table = self._validation[["label", "subject"]].join(
+            pd.DataFrame(rows, self._validation.index, stages, dtype=float)
+        )
+        thresholds = choose_thresholds(
+            table, self._plan.test_subjects, self._settings.calibration.target_apcer, self._settings.gate
+        )
+        self._design.thresholds.update(thresholds.stages)
+        return thresholds
+
+    def score_left_out(self) -> pd.DataFrame:
+        """Onboarded images are all support, so each person is scored by prototypes made from the others."""
+        onboarded = self._support[self._support["onboarded"]]
+        scores = pd.DataFrame({"score": np.nan}, onboarded.index)
+        for person, rows in onboarded.groupby("group") if self._design.routes else ():
+            scores.loc[rows.index, "score"] = self._visit(rows, self._scorer_without(person), "Leaving each person out")
+        return scores
+
+    def _scorer_without(self, person: str) -> Callable[[Image, Quad], float]:
+        cascade, distance = self._cascade(), self._design.networks["prototypes"].distance
+        routes = build_routes(self._support[self._support["group"] != person], self._embed, self._plan.roles, distance)
+
+        def score(image: Image, quad: Quad) -> float:
+            name = cascade.recognise(image, quad)
+            findings = [found for found in cascade.examine(image, quad, name) if found.stage != "prototypes"]
+            if name in routes:
+                findings.append(judge_by_prototypes(cascade.run("prototypes", image, quad)[0], *routes[name], distance))
+            return min((found.score - self._design.thresholds[found.stage] for found in findings), default=np.nan)
+
+        return score
+
+    def _embed(self, images: pd.Index) -> Vectors:
+        if new := [image for image in images if image not in self._embeddings]:
+            run = self._cascade().run
+            vectors = self._visit(
+                self._support.loc[new], lambda *card: run("prototypes", *card)[0], "Making prototypes"
+            )
+            self._embeddings.update(zip(new, vectors, strict=True))
+        return np.array([self._embeddings[image] for image in images])
+
+    def _cascade(self) -> Cascade:
+        return Cascade(self._networks | self.files())
+
+    def _visit(self, rows: pd.DataFrame, work: Callable[[Image, Quad], R], description: str) -> list[R]:
+        cards = Cards(rows, self._packs.read, (1, 1))
+        return list(map_threads(lambda position: work(*cards.capture(position)), range(len(rows)), description))

@@ -1,0 +1,198 @@
+"""Writes what each stage of dvc.yaml depends on. A manifest changes only when its stage has to run."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from .. import __version__
+from ..dataset.assembly import record_uses
+from ..dataset.catalog import TEST, TRAIN, VALIDATION, read_catalog, version_of, write_table
+from ..dataset.index import open_index
+from ..dataset.samples import as_judged, sample_for_bounds, spread, to_score
+from ..detection.routing import assign_roles
+from ..files import sha256, short_digest, write_whole
+from ..registry.models import Registry
+from ..segmentation.segmenter import STARTER
+from ..serving.bundle import SEGMENTER, Bundle, Lineage, StageLineage
+from ..settings import Recipe, Settings
+from ..vocabulary import BONA_FIDE, STAGES
+from ..workspace import Workspace
+from .plans import IMAGES, PARENT_WEIGHTS, PLAN, CalibrationPlan, TrainingPlan
+
+_COLUMNS = ["label", "subject", "group", "split", "document_type", "origin", "cropped", "edit_box"]
+SUPPORT_IMAGES = 32
+MODEL_SECTIONS = {"species", "training", *STAGES, "calibration"}
+
+
+@dataclass(frozen=True)
+class _Parent:
+    bundle: Bundle
+    trained: pd.Index
+    """The images that its networks learnt from."""
+    disowned: pd.DataFrame
+    """Those of its training images that have since been erased, withdrawn or given another label."""
+
+    def species(self, stage: str) -> list[str]:
+        networks = self.bundle.design.networks
+        return networks[stage].species if stage in networks else []
+
+
+def segmenter_of(workspace: Workspace) -> bytes:
+    return STARTER.read_bytes()
+
+
+def recipe_digest(settings: Settings, stage: str) -> str:
+    return short_digest(
+        [getattr(settings, stage).model_dump(), settings.training.seed, settings.training.recovered_weight]
+    )
+
+
+def write_manifests(workspace: Workspace, data_version: str, full: bool, keep_networks: bool) -> None:
+    """`full` forbids warm starts. With `keep_networks`, the champion's are taken as they are."""
+    settings, catalog = workspace.settings, read_catalog(workspace.catalog)
+    registry = Registry(workspace.registry)
+    with open_index(workspace) as index:
+        record_uses(index, catalog)
+    parent = None
+    if champion := registry.champion():
+        then = registry.catalog_of(champion)
+        trained = _networks_data(then[then["split"] == TRAIN], settings).index
+        parent = _Parent(registry.bundle(champion), trained, registry.disowned(champion, catalog))
+
+    segmenter = segmenter_of(workspace)
+    write_whole(workspace.manifests / SEGMENTER, segmenter)
+    usable = _networks_data(catalog, settings)
+    learnt = _species_to_learn(usable, settings)
+    # Prototypes learn what any attack looks like, but copies are what they are asked about most.
+    learnt["prototypes"] = learnt["source"] or learnt["border"]
+    lineage = {}
+    for stage in STAGES:
+        rows = _rows_of(usable, learnt[stage], getattr(settings, stage))
+        recipe = recipe_digest(settings, stage)
+        digest = short_digest([version_of(rows), recipe, sha256(segmenter), __version__])
+        if parent and keep_networks:
+            digest, learnt[stage] = parent.bundle.contents.lineage.stages[stage].digest, parent.species(stage)
+            rows = _rows_of(usable, learnt[stage], getattr(settings, stage))
+        plan = TrainingPlan(
+            lineage=StageLineage(digest=digest, parent=None, warm_starts=0),
+            species=learnt[stage],
+            recipe=recipe,
+        )
+        lineage[stage] = _write_training_manifest(workspace, stage, rows, plan, parent, full).lineage
+
+    judged = as_judged(catalog, settings.evaluation)
+    _write_calibration_manifest(workspace, judged, usable, {stage: learnt[stage] for stage in ("border", "source")})
+    write_table(to_score(judged), workspace.manifests / "evaluate" / IMAGES)
+    export = Lineage(
+        data_version=data_version,
+        code_version=__version__,
+        parent=champion,
+        stages=lineage,
+        settings=settings.model_dump(mode="json", include=MODEL_SECTIONS, exclude={"training": {"weights"}}),
+    )
+    write_whole(workspace.manifests / "export.json", export.model_dump_json(indent=1).encode())
+
+
+def _networks_data(catalog: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """An onboarded type trains no network until enough of its people have arrived in the ordinary way."""
+    ordinary = catalog[~catalog["support"] & (catalog["label"] == BONA_FIDE) & (catalog["split"] == TRAIN)]
+    people = ordinary.groupby("document_type")["group"].nunique()
+    grown = people.index[people >= settings.training.min_type_subjects]
+    return catalog[
+        ~catalog["support"] | (catalog["document_type"].isin(grown) & ~catalog["label"].isin(_only_support(catalog)))
+    ]
+
+
+def _only_support(catalog: pd.DataFrame) -> set[str]:
+    return set(catalog["label"]) - set(catalog.loc[~catalog["support"], "label"])
+
+
+def _species_to_learn(usable: pd.DataFrame, settings: Settings) -> dict[str, list[str]]:
+    people = usable[usable["split"] == TRAIN].groupby("label")["group"].nunique()
+    enough = people.index[people >= settings.training.min_subjects] if BONA_FIDE in people else []
+    return {
+        stage: [name for name in sorted(enough) if settings.species.get(name) == stage]
+        for stage in ("border", "source")
+    }
+
+
+def _rows_of(usable: pd.DataFrame, species: list[str], recipe: Recipe) -> pd.DataFrame:
+    rows = usable.loc[usable["label"].isin([BONA_FIDE, *species]), _COLUMNS]
+    if not species:
+        # Without episodes the prototypical network is still exported, and a few images must vouch for that.
+        return rows[rows["split"] == TRAIN].head(2)
+    each = max(1, recipe.validation_images // (1 + len(species)))
+    return pd.concat([rows[rows["split"] == TRAIN], spread(rows[rows["split"] == VALIDATION], ["label"], each)])
+
+
+def _write_training_manifest(
+    workspace: Workspace,
+    stage: str,
+    rows: pd.DataFrame,
+    plan: TrainingPlan,
+    parent: _Parent | None,
+    full: bool,
+) -> TrainingPlan:
+    folder = workspace.manifests / stage
+    if (folder / PLAN).exists():
+        standing = TrainingPlan.read(folder / PLAN)
+        if standing.lineage.digest == plan.lineage.digest and not (full and standing.lineage.parent):
+            return standing
+    # The plan goes first and comes back last, so that a half-written manifest is never taken as standing.
+    (folder / PLAN).unlink(missing_ok=True)
+    (folder / PARENT_WEIGHTS).unlink(missing_ok=True)
+    new = pd.Series(True, rows.index)
+    if parent and (warm := _warm_start(workspace.settings, stage, plan, parent, full)):
+        plan = warm
+        write_whole(folder / PARENT_WEIGHTS, parent.bundle.files[f"{stage}.safetensors"])
+        known = [BONA_FIDE, *plan.parent_species] if stage != "prototypes" else rows["label"]
+        new = ~rows.index.isin(parent.trained) | ~rows["label"].isin(known)
+    write_table(rows.assign(new=new), folder / IMAGES)
+    plan.write(folder / PLAN)
+    return plan
+
+
+def _warm_start(settings: Settings, stage: str, plan: TrainingPlan, parent: _Parent, full: bool) -> TrainingPlan | None:
+    contents = parent.bundle.contents
+    design = parent.bundle.design.networks.get(stage)
+    if design is None:
+        return None
+    earlier = contents.lineage.stages[stage]
+    if earlier.digest == plan.lineage.digest and not (full and earlier.parent):
+        return plan.model_copy(update={"lineage": earlier, "parent_species": design.species, "keep_parent": True})
+    unlearnt = parent.disowned["label"].isin([BONA_FIDE, *design.species]) | (stage == "prototypes")
+    same_recipe = contents.lineage.settings[stage] == getattr(settings, stage).model_dump(mode="json")
+    if full or unlearnt.any() or not same_recipe or earlier.warm_starts >= settings.training.full_every:
+        return None
+    lineage = StageLineage(digest=plan.lineage.digest, parent=contents.model, warm_starts=earlier.warm_starts + 1)
+    return plan.model_copy(update={"lineage": lineage, "parent_species": design.species})
+
+
+def _write_calibration_manifest(
+    workspace: Workspace, judged: pd.DataFrame, usable: pd.DataFrame, learnt: dict[str, list[str]]
+) -> None:
+    settings = workspace.settings
+    train = judged[judged["split"] == TRAIN]
+    subjects = train.groupby(["document_type", "label"])["group"].nunique()
+    trained = (
+        usable[(usable["split"] == TRAIN) & (usable["label"] == BONA_FIDE)].groupby("document_type")["group"].nunique()
+    )
+    species = sorted(set(train["label"]) - {BONA_FIDE})
+    types = sorted(set(train["document_type"]) - {""})
+    test = judged[(judged["split"] == TEST) & (judged["subject"] != "")]
+    plan = CalibrationPlan(
+        roles=assign_roles(subjects, learnt, trained, settings.training.min_type_subjects),
+        test_subjects=test.groupby("label")["subject"].nunique().to_dict(),
+        uncovered={
+            name: absent for name in types if (absent := [each for each in species if (name, each) not in subjects])
+        },
+        provisional=sorted(
+            set(train.loc[~train.index.isin(usable.index) & (train["label"] == BONA_FIDE), "document_type"])
+        ),
+    )
+    validation = sample_for_bounds(judged[judged["split"] == VALIDATION], settings.evaluation)
+    onboarded = train.index.difference(usable.index)
+    support = spread(train, ["document_type", "label"], SUPPORT_IMAGES).index.union(onboarded)
+    rows = pd.concat([train.loc[support], validation])
+    write_table(rows[_COLUMNS].assign(onboarded=rows.index.isin(onboarded)), workspace.manifests / "calibrate" / IMAGES)
+    plan.write(workspace.manifests / "calibrate" / PLAN)

@@ -1,0 +1,218 @@
+"""Forgeries of a user's own rectified cards, made in memory as training samples.
+
+No face detector or OCR is needed: what varies between cards of one type is the portrait and the fields, and
+what stays is the blank template.
+"""
+
+import string
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from ..vocabulary import Image
+from .countries import Box
+from .lettering import condense, stamp, typeset
+from .paint import Mask, blend, blur, grade, pick, size_of
+
+FONTS = (
+    "DejaVuSans",
+    "DejaVuSans-Bold",
+    "DejaVuSans-Oblique",
+    "DejaVuSansMono",
+    "DejaVuSansMono-Bold",
+    "DejaVuSerif",
+    "DejaVuSerif-Bold",
+    "DejaVuSerif-Italic",
+    "STIXGeneral",
+    "STIXGeneralBol",
+    "STIXGeneralItalic",
+    "cmr10",
+    "cmss10",
+    "cmtt10",
+    "cmb10",
+)
+MIN_CARDS = 3
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where one document type keeps what is personal."""
+
+    blank: Image
+    fields: list[Box]
+    portrait: Box | None
+
+    @classmethod
+    def learn(cls, cards: Sequence[Image]) -> "Layout":
+        """From rectified cards of MIN_CARDS or more different people."""
+        height = cards[0].shape[0]
+        level = np.mean([cv2.mean(card)[:3] for card in cards], axis=0)
+        even = np.stack([grade(card, level / np.maximum(cv2.mean(card)[:3], 1)) for card in cards])
+        # Ink is dark, so the blank is what the lighter cards show.
+        blank = np.sort(even, axis=0)[int(0.7 * (len(cards) - 1) + 0.5)]
+        detail = np.stack([_detail(card, height) for card in even])
+        variation = cv2.normalize(detail.std(axis=0), None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+        varying = cv2.threshold(variation, 0, 255, cv2.THRESH_OTSU)[1]
+        blobs = _boxes(cv2.morphologyEx(varying, cv2.MORPH_CLOSE, np.ones((height // 40, height // 20), np.uint8)))
+        tall = [box for box in blobs if box.height > height / 4 and 0.5 < box.width / box.height < 1.3]
+        portrait = max(tall, key=lambda box: box.width * box.height, default=None)
+        # Lines of ink on any of the cards, where cards differ.
+        fields = [
+            box
+            for card in even[:8]
+            for box in _lines(card)
+            if varying[box.region].mean() > 40 and not (portrait and _inside(box, portrait))
+        ]
+        return cls(blank, fields, portrait)
+
+
+def forge_composite(rng: Generator, card: Image, donor: Image, layout: Layout) -> tuple[Image, Box]:
+    """`card` with its portrait or a field replaced from `donor`, or a field erased and rewritten."""
+    forged = card.copy()
+    height = card.shape[0]
+    if layout.portrait and (not layout.fields or rng.random() < 0.2):
+        box = _widen(rng, layout.portrait, card, height // 25)
+        _splice(rng, forged, donor, box, box)
+        return forged, box
+    box = _widen(rng, _part_of(rng, pick(rng, layout.fields)), card, height // 60)
+    if rng.random() < 0.5:
+        elsewhere = _widen(rng, pick(rng, layout.fields), card, height // 60)
+        _splice(rng, forged, donor, box if rng.random() < 0.6 else elsewhere, box)
+    else:
+        _rewrite(rng, forged, box, layout.blank)
+    return forged, box
+
+
+def forge_synthetic(rng: Generator, card: Image, donor: Image, layout: Layout) -> Image:
+    """A card filled in on the type's blank template, with the donor's portrait, in `card`'s light."""
+    forged = grade(layout.blank, np.divide(cv2.mean(card)[:3], np.maximum(cv2.mean(layout.blank)[:3], 1)))
+    if layout.portrait:
+        forged[layout.portrait.region] = donor[layout.portrait.region]
+    for box in _lines(card):
+        if any(_inside(box, field) for field in layout.fields):
+            _erase(forged, box)
+            _write(rng, forged, box, _ink_of(card[box.region]))
+    return forged
+
+
+def _splice(rng: Generator, forged: Image, donor: Image, source: Box, target: Box) -> None:
+    # Always a little out of register: a perfect fit from a card of the same design would leave no trace.
+    turn = rng.uniform(0, 2 * np.pi)
+    shift = rng.uniform(1.5, 6) * np.array([np.cos(turn), np.sin(turn)])
+    centre = (source.x + source.width / 2 + shift[0], source.y + source.height / 2 + shift[1])
+    taken = np.maximum(np.multiply(target.size if rng.random() < 0.5 else source.size, rng.uniform(0.9, 1.1, 2)), 4)
+    taken = np.clip(taken, np.multiply(target.size, 0.6), np.multiply(target.size, 1.6))
+    patch = cv2.resize(cv2.getRectSubPix(donor, tuple(map(int, taken)), centre), target.size)
+    under = forged[target.region]
+    join = rng.random()
+    if join < 0.25 and min(target.size) >= 8:
+        whole = np.full(patch.shape[:2], 255, np.uint8)
+        under[:] = cv2.seamlessClone(
+            patch, under.copy(), whole, (target.width // 2, target.height // 2), cv2.NORMAL_CLONE
+        )
+        return
+    if rng.random() < 0.6:
+        patch = grade(patch, lift=np.median(under, axis=(0, 1)) - np.median(patch, axis=(0, 1)) + rng.normal(0, 3, 3))
+    mask = np.full(patch.shape[:2], 255, np.uint8)
+    if join < 0.45:
+        mask[:2], mask[-2:], mask[:, :2], mask[:, -2:] = 0, 0, 0, 0
+        mask = blur(mask, 1.5)
+    under[:] = blend(under, patch, mask)
+
+
+def _rewrite(rng: Generator, forged: Image, box: Box, blank: Image) -> None:
+    under = forged[box.region]
+    ink = _ink_of(under)
+    way = rng.random()
+    if way < 0.15:
+        under[:] = np.percentile(under, 70, axis=(0, 1))
+    elif way < 0.25:
+        under[:] = grade(
+            blank[box.region], lift=np.median(under, axis=(0, 1)) - np.median(blank[box.region], axis=(0, 1))
+        )
+        _erase(forged, box)
+    else:
+        _erase(forged, box, whole=way < 0.55)
+    _write(rng, forged, box, ink)
+
+
+def _erase(forged: Image, box: Box, whole: bool = False) -> None:
+    under = forged[box.region]
+    mask = cv2.dilate(_ink_mask(under), np.ones((5, 5), np.uint8))
+    if whole:
+        mask[1:-1, 1:-1] = 255
+    under[:] = cv2.inpaint(np.ascontiguousarray(under), mask, 2, cv2.INPAINT_TELEA)
+
+
+def _write(rng: Generator, forged: Image, box: Box, ink: tuple[int, int, int]) -> None:
+    alphabet = pick(rng, (string.digits + "..", string.ascii_uppercase, string.ascii_lowercase))
+    text = "".join(rng.choice(list(alphabet), max(1, round(box.width / box.height * rng.uniform(1.2, 2.2)))))
+    line = typeset(text.capitalize() if alphabet.islower() else text, pick(rng, FONTS), 48)
+    x, y, width, height = cv2.boundingRect(line)
+    tall = max(5, int(box.height * rng.uniform(0.5, 0.9)))
+    line = cv2.resize(
+        line[y : y + height, x : x + width],
+        (max(2, width * tall // height), tall),
+        interpolation=cv2.INTER_AREA,
+    )
+    line = condense(blur(line, rng.uniform(0.2, 0.7)), box.width)
+    top = box.y + int(rng.integers(max(0, box.height - tall) + 1))
+    darkness = rng.uniform(0.2, 1.1)
+    red, green, blue = (min(255, int(darkness * value)) for value in ink)
+    stamp(
+        forged,
+        line,
+        (box.x + int(rng.integers(min(6, box.width - line.shape[1]) + 1)), top),
+        (red, green, blue),
+    )
+
+
+def _detail(card: Image, height: int) -> np.ndarray:
+    """Grey levels without the light's gradient, smoothed past small errors of alignment."""
+    grey = cv2.cvtColor(card, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    return cv2.GaussianBlur(grey, (0, 0), height / 150) - cv2.blur(grey, (height // 2, height // 2))
+
+
+def _lines(card: Image) -> list[Box]:
+    height = card.shape[0]
+    grey = cv2.cvtColor(card, cv2.COLOR_RGB2GRAY)
+    strokes = cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, np.ones((height // 30, height // 30), np.uint8))
+    ink = cv2.threshold(strokes, 0, 255, cv2.THRESH_OTSU)[1]
+    words = _boxes(cv2.morphologyEx(ink, cv2.MORPH_CLOSE, np.ones((1, height // 30), np.uint8)))
+    return [box for box in words if height / 45 < box.height < height / 6 and box.width > 0.7 * box.height]
+
+
+def _boxes(mask: Mask) -> list[Box]:
+    return [Box(*map(int, stats[:4])) for stats in cv2.connectedComponentsWithStats(mask)[2][1:]]
+
+
+def _ink_mask(patch: Image) -> Mask:
+    return cv2.threshold(cv2.cvtColor(patch, cv2.COLOR_RGB2GRAY), 0, 255, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)[1]
+
+
+def _ink_of(patch: Image) -> tuple[int, int, int]:
+    red, green, blue = np.percentile(patch, 4, axis=(0, 1)).astype(int).tolist()
+    return red, green, blue
+
+
+def _part_of(rng: Generator, box: Box) -> Box:
+    """A forger may change a single digit."""
+    if rng.random() < 0.7 or box.width < 2 * box.height:
+        return box
+    width = int(rng.integers(box.height, box.width))
+    return Box(box.x + int(rng.integers(box.width - width + 1)), box.y, width, box.height)
+
+
+def _widen(rng: Generator, box: Box, card: Image, most: int) -> Box:
+    left, top, right, bottom = rng.integers(1, most + 2, 4).tolist()
+    width, height = size_of(card)
+    x, y = max(0, box.x - left), max(0, box.y - top)
+    return Box(x, y, min(width, box.x + box.width + right) - x, min(height, box.y + box.height + bottom) - y)
+
+
+def _inside(box: Box, other: Box) -> bool:
+    x, y = box.x + box.width / 2, box.y + box.height / 2
+    return other.x <= x <= other.x + other.width and other.y <= y <= other.y + other.height

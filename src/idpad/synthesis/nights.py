@@ -1,0 +1,60 @@
+"""What arrives in the source on each night of the demo."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from ..vocabulary import BONA_FIDE
+from .sets import COUNTRIES, LABELS, SetPlan, generate_set
+
+NEW_SPECIES, MISLABELLED_SPECIES = "display", "print"
+_FIRST = SetPlan(
+    subjects=150,
+    labels=tuple(label for label in LABELS if label != NEW_SPECIES),
+    countries=COUNTRIES[:3],
+    skill=0.1,
+    size=(960, 540),
+)
+
+
+class Night(NamedTuple):
+    story: str
+    deliver: Callable[[Path], None]
+    verdict: str
+
+
+def _first_captures(source: Path) -> None:
+    generate_set(_FIRST, source / "production/night-1")
+
+
+def _new_attack(source: Path) -> None:
+    folder = source / "attacker/night-2"
+    generate_set(replace(_FIRST, subjects=70, labels=(NEW_SPECIES,)), folder)
+    whole = min((folder / "images").iterdir()).read_bytes()
+    broken = {
+        "empty.jpg": b"",
+        "cut-short.jpg": whole[: len(whole) // 2],
+        "error-page.jpg": b"<html>503</html>",
+    }
+    (folder / NEW_SPECIES).mkdir()
+    for name, content in broken.items():
+        (folder / NEW_SPECIES / name).write_bytes(content)
+
+
+def _poisoned_batch(source: Path) -> None:
+    folder = source / "production/night-3"
+    generate_set(replace(_FIRST, subjects=40, first_subject=_FIRST.subjects, labels=(MISLABELLED_SPECIES,)), folder)
+    labels = folder / "labels.csv"
+    labels.write_text(labels.read_text().replace(f",{MISLABELLED_SPECIES},", f",{BONA_FIDE},"))
+
+
+NIGHTS = (
+    Night("the first labelled captures arrive, and there is no model yet.", _first_captures, "promoted"),
+    Night(
+        f"attackers turn to {NEW_SPECIES} attacks, and three broken files come with the samples.",
+        _new_attack,
+        "promoted",
+    ),
+    Night(f"a batch of {MISLABELLED_SPECIES} attacks arrives labelled bona fide.", _poisoned_batch, "rejected"),
+)
