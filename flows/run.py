@@ -1,0 +1,61 @@
+"""One night: from the source to a verdict, and a new champion if the gate passes."""
+
+from pathlib import Path
+
+from prefect import flow
+
+from ..intake.ingest import Tally
+from ..operations.changes import changing
+from ..operations.policy import is_overdue, reason_to_wait
+from ..operations.summary import RunSummary
+from ..registry.attempts import earlier_verdict
+from ..tasks import intake, release, stages, upkeep
+from ..workspace import Workspace
+from .reporting import is_superseded, reported
+
+STAGES = ("segment", "train@border", "train@source", "train@prototypes", "calibrate", "export", "evaluate")
+
+
+@flow(name="idpad-run", persist_result=False)
+def run(root: Path, full: bool = False, scheduled: bool = False) -> RunSummary | None:
+    """A `scheduled` run trains only when the policy in params.yaml gives it a reason."""
+    workspace = Workspace.open(root)
+    if scheduled and is_superseded(workspace):
+        return None
+    with changing(workspace), reported(workspace) as report:
+        upkeep.prepare(workspace)
+        tally = intake.validate(workspace, intake.ingest_source(workspace))
+        data_version = intake.version(workspace)
+        upkeep.push(workspace)
+        upkeep.monitor(workspace, tally)
+        if scheduled and (reason := reason_to_wait(workspace)):
+            summary = RunSummary.unchanged(workspace, tally, data_version, reason)
+        else:
+            summary = try_candidate(workspace, tally, data_version, full or (scheduled and is_overdue(workspace)))
+        release.publish(workspace)
+        return report(summary)
+
+
+def try_candidate(
+    workspace: Workspace,
+    tally: Tally,
+    data_version: str | None,
+    full: bool = False,
+    keep_networks: bool = False,
+) -> RunSummary:
+    if not data_version:
+        return RunSummary.unchanged(workspace, tally, None, "There are no labelled images yet.")
+    if earlier := earlier_verdict(workspace, data_version, full):
+        return RunSummary.repeated(workspace, tally, earlier)
+    stages.plan(workspace, data_version, full, keep_networks)
+    for name in STAGES:
+        if workspace.settings.compute.dask:
+            from .workers import share_out  # It loads the networks' libraries, which a quiet night can do without.
+
+            share_out(workspace, name)
+        stages.stage(workspace, name)
+    entry = release.gate(workspace)
+    release.promote(workspace, entry)
+    upkeep.push(workspace)
+    upkeep.tidy(workspace)
+    return RunSummary.of(workspace, tally, entry)

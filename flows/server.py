@@ -1,0 +1,68 @@
+"""The Prefect server that flows report to: the one that is configured, or else one of our own on loopback."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import httpx
+from prefect.settings import PREFECT_API_URL, temporary_settings
+
+from ..errors import IdpadError, InputError
+from ..lifeline import tethered
+
+START_SECONDS = 180
+
+
+class Server(NamedTuple):
+    url: str
+    process: subprocess.Popen[str] | None = None
+
+    def is_alive(self) -> bool:
+        """Somebody else's server is not ours to restart, and Prefect's client waits for it."""
+        return self.process is None or self.process.poll() is None
+
+
+@contextmanager
+def prefect_server(standing_port: int | None = None) -> Iterator[Server]:
+    """With a `standing_port`, a server of our own also schedules, and serves the UI.
+
+    Prefect's own temporary server would outlive a kill of this process.
+    """
+    if configured := PREFECT_API_URL.value():
+        yield Server(configured)
+        return
+    try:
+        with socket.create_server(("127.0.0.1", standing_port or 0)) as trial:
+            port = trial.getsockname()[1]
+    except OSError:
+        raise InputError(f"Port {standing_port} is taken. Give another with --port, or set PREFECT_API_URL.") from None
+    url = f"http://127.0.0.1:{port}/api"
+    command = [sys.executable, "-P", "-m", "uvicorn", "--factory", "prefect.server.api.server:create_app"]
+    command += ["--host", "127.0.0.1", "--port", str(port), "--log-level", "error"]
+    options = (
+        {"PREFECT_UI_API_URL": url}
+        if standing_port is not None
+        else {"PREFECT__SERVER_EPHEMERAL": "1", "PREFECT_UI_ENABLED": "0"}
+    )
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with tethered(command, env=os.environ | options | {"PREFECT__SERVER_FINAL": "1"}, **quiet) as server:
+        _wait_until_healthy(url, server)
+        with temporary_settings({PREFECT_API_URL: url}):
+            yield Server(url, server)
+
+
+def _wait_until_healthy(url: str, server: subprocess.Popen[str]) -> None:
+    deadline = time.monotonic() + START_SECONDS
+    with httpx.Client(trust_env=False) as client:
+        while server.poll() is None and time.monotonic() < deadline:
+            try:
+                client.get(f"{url}/health").raise_for_status()
+                return
+            except httpx.HTTPError:
+                time.sleep(0.1)
+    raise IdpadError("A Prefect server could not be started. `prefect server start` shows why.")

@@ -1,0 +1,44 @@
+"""Per-image work on Dask. It fills the cache that a DVC stage reads, so the stage then finds nothing left to do."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+from prefect import flow
+
+from ..dataset.jobs import Row, run_job
+from ..dataset.parcels import parcels_of, work_on
+from ..errors import InputError
+from ..progress import track
+from ..stages.evaluate import scoring_job
+from ..stages.segment import segmenting_job
+from ..tasks.step import step
+from ..workspace import Workspace
+
+JOBS = {"segment": segmenting_job, "evaluate": scoring_job}
+
+_work_on = step("parcel", network=True)(work_on)
+
+
+def share_out(workspace: Workspace, stage: str) -> None:
+    if stage not in JOBS:
+        return
+    try:
+        from prefect_dask import DaskTaskRunner
+    except ImportError:
+        raise InputError("compute.dask needs prefect-dask. Install idpad with its `dask` extra.") from None
+    job, images = JOBS[stage](workspace)
+
+    def elsewhere(new: pd.DataFrame) -> Iterator[Row]:
+        @flow(
+            name="idpad-workers",
+            task_runner=DaskTaskRunner(address=workspace.settings.compute.dask),
+            persist_result=False,
+        )  # type: ignore[arg-type]
+        def on_workers() -> list[Row]:
+            with parcels_of(workspace, job, new) as parcels:
+                futures = [_work_on.submit(parcel) for parcel in parcels]  # type: ignore[attr-defined]
+                return [row for future in track(futures, job.description) for row in future.result()]
+
+        return iter(on_workers())
+
+    run_job(workspace, job, images, elsewhere)

@@ -1,0 +1,86 @@
+"""The commands, and what becomes of their errors."""
+
+import errno
+import sys
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from .. import __version__
+from ..errors import IdpadError
+from ..progress import console
+from . import (
+    batches,
+    demo,
+    erasure,
+    generate,
+    metrics,
+    pipeline,
+    score,
+    segment,
+    stage,
+    state,
+    succession,
+    supply,
+)
+from .options import print_json
+
+app = typer.Typer(
+    help="Keep an ID-card presentation attack detector current. Example: idpad demo",
+    no_args_is_help=True,
+    # A traceback with local variables would print people's data.
+    pretty_exceptions_enable=False,
+)
+
+PANELS: dict[str, list[Callable[..., None]]] = {
+    "Start": [demo.demo, pipeline.init, pipeline.run, pipeline.schedule],
+    "Data": [supply.add, supply.import_, supply.onboard, state.review, generate.generate],
+    "Batches": [batches.batches, batches.quarantine, batches.confirm, batches.withdraw, batches.relabel],
+    "Operate": [
+        state.status,
+        state.history,
+        succession.approve,
+        succession.rollback,
+        erasure.erase,
+        erasure.restore,
+        pipeline.recover,
+    ],
+    "Use": [score.score, score.serve, segment.segment, metrics.metrics],
+}
+for panel, commands in PANELS.items():
+    for command in commands:
+        app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
+app.add_typer(stage.app, name="stage", hidden=True)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except IdpadError as error:
+        _fail(str(error), error.exit_status)
+    except OSError as error:
+        advice = " Nothing is lost: free some space and run it again." if error.errno == errno.ENOSPC else ""
+        _fail(f"{error}.{advice}", 1)
+
+
+def _fail(message: str, status: int) -> None:
+    console.print(f"Error: {message}", style="red")
+    if "--json" in sys.argv:
+        print_json({"error": message})
+    sys.exit(status)

@@ -1,0 +1,104 @@
+"""`idpad erase` and `idpad restore`."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..errors import InputError
+from ..progress import console
+from .options import HERE, JsonOption, WorkspaceOption, YesOption, confirm, open_workspace, say
+
+SHORTEST_HASH = 12
+
+
+def erase(
+    subject: Annotated[str | None, typer.Argument(help="As the label files give it.")] = None,
+    image: Annotated[str | None, typer.Option(help="A copy of the file, or its SHA-256.")] = None,
+    key: Annotated[str | None, typer.Option(help="A key in the source, or a whole path or s3:// URL.")] = None,
+    older_than: Annotated[str | None, typer.Option(help="Days, such as 365d, or a date, such as 2026-01-31.")] = None,
+    yes: YesOption = False,
+    workspace: WorkspaceOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Remove a person's images, and composites made from them, from everywhere that idpad keeps them.
+
+    They are never ingested again. This cannot be undone. Example: idpad erase customer-0042
+    """
+    from ..dataset.erasure import Selection, commit_erasure, select
+    from ..dataset.index import open_index
+    from ..operations.changes import changing, prepare
+    from ..operations.erasing import finish_erasure, models_trained_on
+
+    if sum(map(bool, (subject, image, key, older_than))) != 1:
+        raise InputError("Give one of SUBJECT, --image, --key and --older-than.")
+    key = str(Path(key).parent.resolve() / Path(key).name) if key and Path(key).is_file() else key
+    selection = Selection(subject, image and _hash_of(image), key, _cut_off(older_than) if older_than else None)
+    opened = open_workspace(workspace)
+    with changing(opened):
+        prepare(opened)
+        with open_index(opened) as index:
+            erasure = select(opened, index, selection)
+            if not erasure.images and not erasure.places and not older_than:
+                raise InputError(
+                    "This workspace holds nothing that matches. Check the spelling against the label files."
+                )
+            models = models_trained_on(opened, erasure.images)
+            console.print(f"To erase: {len(erasure.images):,} images, seen at {len(erasure.places):,} places.")
+            console.print(f"Models that trained on them: {', '.join(models) or 'none'}.")
+            if erasure.images or erasure.places:
+                confirm("Erase them for good?", yes)
+                commit_erasure(index, erasure)
+        finish_erasure(opened)
+    remaining = "".join(f"\n  {uri}" for uri in erasure.remaining)
+    text = "Erased." + (
+        remaining and f" idpad only reads the source. These, and their label rows, are yours to delete:{remaining}"
+    )
+    say(as_json, {"erased": len(erasure.images), "models": models, "source_objects": erasure.remaining}, text)
+
+
+def restore(
+    version: Annotated[str, typer.Argument(help="A data version, as `idpad history` shows it.")],
+    folder: Annotated[Path | None, typer.Option("--out", help="Default: a folder that erasure clears.")] = None,
+    workspace: WorkspaceOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Write an old data version as a folder of images with a labels.csv, less whatever has been erased.
+
+    Example: idpad restore 3f9c1e7ab2d4
+    """
+    from ..dataset.index import open_index
+    from ..dataset.restoration import restore_version
+    from ..operations.changes import changing, prepare
+
+    opened = open_workspace(workspace)
+    if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} is not an empty folder. Name a new one.")
+    folder = folder or opened.pictures / f"version-{version}"
+    with changing(opened):
+        prepare(opened)
+        with open_index(opened) as index:
+            images, erased = restore_version(opened, index, version, folder)
+    value = {"data_version": version, "folder": folder, "images": images, "erased": erased}
+    say(as_json, value, f"Restored {images:,} images to {folder}. Left out as erased: {erased:,}.")
+
+
+def _hash_of(image: str) -> str:
+    from ..files import sha256
+
+    if Path(image).is_file():
+        return sha256(Path(image).read_bytes())
+    if not re.fullmatch(f"[0-9a-f]{{{SHORTEST_HASH},64}}", image.lower()):
+        raise InputError(f"--image takes a file, or at least {SHORTEST_HASH} hex digits of its SHA-256.")
+    return image.lower()
+
+
+def _cut_off(text: str) -> datetime:
+    try:
+        if days := re.fullmatch(r"(\d{1,5}) *(d|days?)?", text):
+            return datetime.now(UTC) - timedelta(days=int(days[1]))
+        return datetime.strptime(text, "%Y-%m-%d").replace(tzinfo=UTC)
+    except ValueError:
+        raise InputError("--older-than takes days, such as 365d, or a date, such as 2026-01-31.") from None

@@ -1,0 +1,46 @@
+"""The options and the two kinds of output that every command shares."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.console import Console
+
+if TYPE_CHECKING:
+    from ..workspace import Workspace
+
+WorkspaceOption = Annotated[Path, typer.Option("--workspace", "-w", help="The workspace folder.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
+YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+HERE = Path()
+
+# Markup is off because file names and labels are users' text.
+out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def print_json(value: object) -> None:
+    """Print one line of strict JSON."""
+    print(json.dumps(value, allow_nan=False, default=str), flush=True)
+
+
+def say(as_json: bool, value: object, text: str) -> None:
+    if as_json:
+        print_json(value)
+    else:
+        out.print(text)
+
+
+def confirm(question: str, yes: bool) -> None:
+    """Ask on standard error. With nobody there to answer, the answer is no."""
+    if not yes and not typer.confirm(question, err=True):
+        raise typer.Abort
+
+
+def open_workspace(root: Path) -> "Workspace":
+    """The workspace, with its settings checked before any work starts."""
+    from ..workspace import Workspace
+
+    workspace = Workspace.open(root)
+    _ = workspace.settings
+    return workspace

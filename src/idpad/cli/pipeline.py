@@ -1,0 +1,111 @@
+"""Making a workspace, and running its pipeline once or on a schedule."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from .flows import orchestrated
+from .options import HERE, JsonOption, WorkspaceOption, open_workspace, out, print_json, say
+from .outcomes import finish
+
+
+def init(
+    folder: Annotated[Path | None, typer.Argument(metavar="DIR", help="Where to make it. Default: -w.")] = None,
+    source: Annotated[str | None, typer.Option(metavar="URL", help="Where images arrive.")] = None,
+    remote: Annotated[str | None, typer.Option(metavar="URL", help="The DVC remote and backup.")] = None,
+    publish: Annotated[str | None, typer.Option(metavar="URL", help="Where champions go.")] = None,
+    preset: Annotated[Literal["default", "small", "paper"], typer.Option(help="Starting settings.")] = "default",
+    workspace: WorkspaceOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Make a workspace. Each URL is s3://bucket/prefix or a folder, and defaults to a folder inside it.
+
+    Example: idpad init pad --source s3://captures/cards --remote s3://pad/dvc
+    """
+    from ..creation import create_workspace
+
+    given = {"source": source, "remote": remote, "publish": publish}
+    made = create_workspace(folder or workspace, {key: url for key, url in given.items() if url}, preset)
+    storage = {key: str(made.folder_of(url) or url) for key, url in made.settings.storage}
+    if as_json:
+        print_json({"workspace": made.root, "preset": preset, **storage})
+    else:
+        out.print(f"Made the workspace {made.root}. Its settings are in params.yaml.")
+        out.print(f"Put labelled images under {storage['source']}, then: idpad run -w {folder or workspace}")
+
+
+def run(
+    full: Annotated[bool, typer.Option("--full", help="Train from pretrained weights, not from the champion.")] = False,
+    workspace: WorkspaceOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Ingest, validate, version, train and gate once, and promote the candidate if it passes.
+
+    Exits with 3 if the gate holds the candidate back. Example: idpad run -w pad
+    """
+    root = open_workspace(workspace).root
+    with orchestrated():
+        from ..flows.run import run as run_flow
+
+        summary = run_flow(root, full)
+    assert summary
+    finish(summary, as_json)
+
+
+def schedule(
+    cron: Annotated[str | None, typer.Option(metavar="EXPR", help="In place of schedule.cron.")] = None,
+    time_zone: Annotated[str | None, typer.Option(help="In place of schedule.time_zone.")] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="Of the loopback server, if none is configured.")] = 4200,
+    stop: Annotated[bool, typer.Option("--forget", help="Have `idpad status` stop expecting runs, and exit.")] = False,
+    workspace: WorkspaceOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Run unattended, until stopped. It uses the configured Prefect server or Cloud, or starts a server.
+
+    Example: idpad schedule --cron "30 1 * * *" --time-zone America/Santiago
+    """
+    from ..operations.journal import Scheduled, now
+    from ..settings import settings_with
+
+    opened = open_workspace(workspace)
+    if stop:
+        (opened.private / Scheduled.file).unlink(missing_ok=True)
+        return
+    usual = opened.settings.schedule
+    chosen = {"cron": cron or usual.cron, "time_zone": time_zone or usual.time_zone}
+    settings_with({"schedule": chosen}, "The schedule")
+    with opened.scheduling():
+        scheduled = Scheduled.model_validate(chosen)
+        scheduled.write(opened)
+        first = scheduled.next_after(now())
+        say(
+            as_json,
+            {**chosen, "next_run": first.isoformat()},
+            f"Next run: {first:%Y-%m-%d %H:%M %Z}. Ctrl-C stops the schedule.",
+        )
+        from ..flows.schedule import supervise
+
+        supervise(opened, port)
+
+
+def recover(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")],
+    remote: Annotated[str, typer.Option(metavar="URL", help="The lost workspace's storage.remote.")],
+    workspace: WorkspaceOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Rebuild a lost workspace from its remote: history, images, index, models and ledger.
+
+    Example: idpad recover pad --remote s3://pad/dvc
+    """
+    from ..operations.recovery import recover as rebuild
+    from ..registry.models import Registry
+
+    rebuilt = rebuild(folder, remote)
+    champion = Registry(rebuilt.registry).champion()
+    say(
+        as_json,
+        {"workspace": rebuilt.root, "champion": champion},
+        f"Recovered {rebuilt.root}. Champion: {champion or 'none'}.",
+    )

@@ -1,0 +1,47 @@
+"""Everything that the gate judges a candidate by. The checks read this and nothing else."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class BundleTrial:
+    """What happened when a fresh process loaded the exported bundle and scored validation images."""
+
+    error: str | None
+    score_gap: float
+    """Largest absolute difference from the trained networks' scores."""
+    latency_ms: float
+
+
+@dataclass(frozen=True)
+class Champion:
+    model: str
+    scores: pd.DataFrame
+    """On every image that the candidate scored, and on a sample of each new batch's bona fide images."""
+    catalog: pd.DataFrame
+    """The catalog of the data version that it was promoted on."""
+    must_go: str | None
+    """Why a replacement is required, in which case the candidate needs no gain."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Catalogs are as `dataset.catalog` describes them. Score tables are indexed by image, and hold:
+
+    - `score`: accepted as bona fide only if above 0; NaN is a non-response;
+    - `species`: the attack that the model takes it for, or "" if accepted or without a response;
+    - `border`, `source`, `prototypes`: each stage's score less its threshold, NaN where it did not apply;
+    - `milliseconds`: from bytes to verdict.
+    """
+
+    catalog: pd.DataFrame
+    scores: pd.DataFrame
+    """The candidate's, on the test split and on every recovered or pinned image of any split."""
+    covered: frozenset[str]
+    """The species that some stage of the candidate has learnt."""
+    trial: BundleTrial
+    champion: Champion | None
+    production: pd.DataFrame
+    """Recent unlabelled captures: `document_type`, and the `candidate`'s and the `champion`'s score."""

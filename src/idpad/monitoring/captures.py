@@ -1,0 +1,62 @@
+"""Scores for recent unlabelled captures. Their bytes are read, scored and dropped."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from ..dataset.index import UNLABELLED, Index
+from ..dataset.memo import remembered
+from ..intake.claims import Claim
+from ..intake.decoding import MAX_BYTES, UnreadableImageError
+from ..parallel import map_threads
+from ..registry.models import Registry
+from ..serving.model import Model
+from ..stores.store import MissingError, uri_reader
+from ..workspace import Workspace
+
+# A capture that was labelled since, by `idpad add`, is no longer of interest here.
+_RECENT = f"""
+SELECT uri, tag, claim, modified FROM sightings WHERE state = '{UNLABELLED}' AND modified >= ? AND size <= {MAX_BYTES}
+AND uri NOT IN (SELECT uri FROM sightings WHERE state != '{UNLABELLED}' AND present) GROUP BY uri
+"""
+
+
+def recent_captures(workspace: Workspace, index: Index) -> pd.DataFrame:
+    """A sample, indexed by keyed hash, with `uri`, `cropped` and the `named_type` that a label file gave."""
+    rules = workspace.settings.gate.production
+    rows = index.frame(_RECENT, [time.time() - rules.days * 86400])
+    rows.index = pd.Index(
+        [index.keyed(uri + tag) for uri, tag in zip(rows["uri"], rows["tag"], strict=True)], dtype=str
+    )
+    sample = rows.sort_index().head(rules.sample)
+    claims = [Claim.load(claim) for claim in sample["claim"]]
+    return sample[["uri", "modified"]].assign(
+        cropped=[claim.cropped for claim in claims], named_type=[claim.document_type for claim in claims]
+    )
+
+
+def score_captures(workspace: Workspace, model_id: str, captures: pd.DataFrame) -> pd.DataFrame:
+    """`captures` with `score` and `document_type`, less those that are gone or are no image."""
+
+    def score_all(new: pd.DataFrame) -> Iterator[dict[str, Any]]:
+        model, read = (
+            Model(Registry(workspace.registry).bundle(model_id)),
+            uri_reader(workspace.settings.intake.threads),
+        )
+
+        def score(row: tuple[str, bool]) -> dict[str, Any]:
+            try:
+                result = model.score(read(row[0]), cropped=row[1])
+            except (MissingError, UnreadableImageError):
+                return {"readable": False, "score": None, "document_type": ""}
+            return {"readable": True, "score": result.score, "document_type": result.document_type or ""}
+
+        return map_threads(score, new[["uri", "cropped"]].to_numpy().tolist(), f"Scoring captures with {model_id}")
+
+    cache = workspace.cache / f"captures-{model_id}.parquet"
+    scored = remembered(cache, captures, score_all, ["readable", "score", "document_type"], forget_others=True)
+    scored = captures.join(scored.astype({"readable": bool, "score": float, "document_type": str}))
+    scored["document_type"] = scored["named_type"].where(scored["named_type"] != "", scored["document_type"])
+    return scored[scored["readable"]]

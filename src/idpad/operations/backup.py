@@ -1,0 +1,95 @@
+"""Everything that a lost machine would take with it, copied to the remote beside DVC's objects."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+from ..dataset.index import Index, open_index
+from ..dataset.repository import Repository
+from ..errors import IdpadError
+from ..files import write_whole
+from ..serving.bundle import CONTENTS
+from ..stores.store import Store, read_if_present
+from ..workspace import Workspace
+
+PREFIX = "idpad/"
+OWNER, INDEX, HISTORY, LEDGER = (
+    PREFIX + name for name in ("owner", "index.sqlite", "history.bundle", "registry/ledger.jsonl")
+)
+
+
+def push(workspace: Workspace) -> bool:
+    """Copy what has changed since the last push. False if nothing has."""
+    state = _state(workspace)
+    pushed = last_push(workspace)
+    if pushed.get("state") == state:
+        return False
+    before = pushed.get("state", {}) if pushed.get("state", {}).get("remote") == state["remote"] else {}
+    store, repository = workspace.store(workspace.settings.storage.remote), Repository(workspace.root)
+    _claim(workspace, store)
+    if before.get("commit") != state["commit"]:
+        # The run cache would keep every night's outputs reachable for ever.
+        repository.dvc("push", "--quiet", "--no-run-cache")
+    # The index goes before anything that depends on its splits, and the ledger after all that it names.
+    if before.get("index") != state["index"]:
+        with open_index(workspace) as index:
+            store.write(INDEX, index.serialize())
+    if before.get("commit") != state["commit"]:
+        bundle = workspace.private / "history.bundle"
+        repository.git("bundle", "create", "--quiet", str(bundle), "HEAD", "--branches", "--tags")
+        store.write(HISTORY, bundle.read_bytes())
+        bundle.unlink()
+    if before.get("ledger") != state["ledger"]:
+        _push_registry(workspace, store)
+    record = {"state": state, "time": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"}
+    write_whole(workspace.private / "pushed.json", json.dumps(record).encode())
+    return True
+
+
+def last_push(workspace: Workspace) -> dict[str, Any]:
+    path = workspace.private / "pushed.json"
+    return json.loads(path.read_text()) if path.exists() else {}
+
+
+def is_pushed(workspace: Workspace) -> bool:
+    return last_push(workspace).get("state") == _state(workspace)
+
+
+def owner_mark(index: Index) -> bytes:
+    return index.keyed(f"owner:{index.fact('incarnation')}").encode()
+
+
+def _state(workspace: Workspace) -> dict[str, object]:
+    ledger, remote = workspace.registry / "ledger.jsonl", workspace.settings.storage.remote
+    with workspace.index.open("rb") as file:
+        # SQLite counts the transactions that changed the file in bytes 24 to 28 of its header.
+        changes = file.read(28)[24:].hex()
+    return {
+        "remote": str(workspace.folder_of(remote) or remote),
+        "commit": Repository(workspace.root).git("rev-parse", "HEAD").strip(),
+        "index": changes,
+        "ledger": ledger.stat().st_size if ledger.exists() else 0,
+    }
+
+
+def _claim(workspace: Workspace, store: Store) -> None:
+    """Two workspaces on one remote would overwrite each other's index, and with it the splits."""
+    with open_index(workspace) as index:
+        ours = owner_mark(index)
+    if (owner := read_if_present(store, OWNER)) is None:
+        store.replace(OWNER, ours, None)
+    elif owner != ours:
+        raise IdpadError(
+            f"{store.url} is the remote of another workspace. Give this one its own storage.remote, or carry on "
+            "that one's work with `idpad recover`."
+        )
+
+
+def _push_registry(workspace: Workspace, store: Store) -> None:
+    there = {entry.key for entry in store.entries(PREFIX + "registry/")}
+    files = [*workspace.registry.glob("models/*/[!.]*"), *workspace.registry.glob("data/*.parquet")]
+    for path in sorted(files, key=lambda path: path.name == CONTENTS):
+        if (key := f"{PREFIX}{path.relative_to(workspace.root)}") not in there:
+            store.write(key, path.read_bytes())
+    if (ledger := workspace.registry / "ledger.jsonl").exists():
+        store.write(LEDGER, ledger.read_bytes())

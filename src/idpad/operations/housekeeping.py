@@ -1,0 +1,30 @@
+"""Keeps the disk that a workspace uses in proportion to its images, not to its age."""
+
+import shutil
+
+from ..dataset.repository import Repository
+from ..errors import IdpadError
+from ..registry.models import Registry
+from ..workspace import Workspace
+
+MIN_FREE_BYTES = 2**29
+
+
+def check_free_space(workspace: Workspace) -> None:
+    if (free := shutil.disk_usage(workspace.root).free) < MIN_FREE_BYTES:
+        raise IdpadError(
+            f"Only {free >> 20} MiB is free in the workspace, and a run needs {MIN_FREE_BYTES >> 20} MiB. "
+            "Nothing was changed. Free some space and run again."
+        )
+
+
+def trim_caches(workspace: Workspace) -> None:
+    """Call it after a push: what DVC's cache held for earlier nights is then on the remote."""
+    registry = Registry(workspace.registry)
+    current = {registry.champion(), *(entry.model for entry in registry.ledger.entries()[-1:])}
+    quads = sorted(workspace.cache.glob("quads-*"), key=lambda path: path.stat().st_mtime)[-1:]
+    for path in workspace.cache.glob("*"):
+        if path not in quads and path.stem.partition("-")[2] not in current:
+            path.unlink()
+    Repository(workspace.root).dvc("gc", "--workspace", "--force", "--quiet")
+    shutil.rmtree(workspace.dvc_cache / "runs", ignore_errors=True)

@@ -1,0 +1,82 @@
+"""The state of a workspace, read without changing it and without waiting for a run."""
+
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from ..dataset.index import UNLABELLED, open_index
+from ..intake.batches import quarantine_counts
+from ..registry.models import Registry
+from ..workspace import Workspace
+from .backup import is_pushed, last_push
+from .journal import Drift, LastRun, Scheduled, Taint, TypeDrift, now
+
+
+class Status(BaseModel):
+    champion: str | None
+    since: datetime | None
+    data_version: str | None
+    images: int
+    quarantined: int
+    unlabelled: int
+    awaiting_approval: str | None
+    last_run: LastRun | None
+    next_run: datetime | None
+    last_push: datetime | None
+    drift: list[TypeDrift]
+    warnings: dict[str, str]
+    """By name: champion_disowned, erasure_unfinished, last_run_failed, schedule_quiet, drift, not_backed_up."""
+
+
+def read_status(workspace: Workspace) -> Status:
+    registry = Registry(workspace.registry)
+    reigns, waiting = registry.reigns(), registry.awaiting_approval()
+    champion, last, schedule = registry.champion(), LastRun.read(workspace), Scheduled.read(workspace)
+    drift, taint, busy = Drift.read(workspace), Taint.read(workspace), workspace.is_locked()
+    drift = drift if drift and drift.model == champion else None
+    if last and last.outcome == "running" and not busy:
+        last = last.model_copy(update={"outcome": "failed", "error": "It was killed, or the machine stopped."})
+
+    warnings = {}
+    with open_index(workspace) as index:
+        counts = {
+            "images": int(index.fact("images") or 0),
+            "quarantined": sum(quarantine_counts(index).values()),
+            "unlabelled": index.execute("SELECT count(*) FROM sightings WHERE state = ?", (UNLABELLED,)).fetchone()[0],
+        }
+        data_version = index.fact("data_version") or None
+        if index.fact("erasing") is not None and not busy:
+            warnings["erasure_unfinished"] = "An erasure was cut short. `idpad run` finishes it."
+    if taint and taint.model == champion and taint.images:
+        warnings["champion_disowned"] = (
+            f"The champion trained on {taint.images:,} images since erased, withdrawn or relabelled. "
+            "The next run builds a model that does not descend from them."
+        )
+    if last and last.outcome == "failed":
+        warnings["last_run_failed"] = f"The last run failed. {last.error}"
+    if schedule and not busy and (missed := schedule.missed(last)):
+        warnings["schedule_quiet"] = (
+            f"The schedule has gone quiet: no run has started since one was due at {missed:%Y-%m-%d %H:%M %Z}. Is `idpad schedule` running?"
+        )
+    if drift and drift.drifted:
+        warnings["drift"] = (
+            f"Recent captures have drifted: {', '.join(drift.drifted)}. `idpad review` lists some to label."
+        )
+    folder = workspace.folder_of(workspace.settings.storage.remote)
+    if folder and (not folder.exists() or folder.stat().st_dev == workspace.root.stat().st_dev):
+        warnings["not_backed_up"] = "Nothing is off this machine: storage.remote is a folder on the workspace's disk."
+    if data_version and not busy and not is_pushed(workspace):
+        warnings.setdefault("not_backed_up", "The remote lacks the latest changes. `idpad run` pushes them.")
+
+    return Status(
+        champion=champion,
+        since=reigns[-1].time if reigns else None,
+        data_version=data_version,
+        awaiting_approval=waiting and waiting.model,
+        last_run=last,
+        next_run=schedule and schedule.next_after(now()),
+        last_push=last_push(workspace).get("time"),
+        drift=drift.types if drift else [],
+        warnings=warnings,
+        **counts,
+    )

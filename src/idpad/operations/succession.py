@@ -1,0 +1,62 @@
+"""The two changes of champion that a person decides: approval and rollback."""
+
+from ..dataset.catalog import read_catalog
+from ..errors import InputError
+from ..registry.ledger import Entry
+from ..registry.models import Registry
+from ..registry.publishing import publish
+from ..workspace import Workspace
+from .alerts import alert
+from .backup import push
+
+
+def approval(workspace: Workspace, model: str | None) -> Entry:
+    registry = Registry(workspace.registry)
+    waiting = registry.awaiting_approval()
+    if not waiting or not waiting.model or model not in (None, waiting.model):
+        raise InputError(
+            f"{f'Model {model} is not' if model else 'No model is'} awaiting approval. See `idpad status`."
+        )
+    if count_disowned(workspace, waiting.model):
+        raise InputError(
+            f"Model {waiting.model} trained on images since erased or withdrawn. `idpad run` makes another."
+        )
+    registry.bundle(waiting.model)
+    reasons = [f"Approved by hand, after passing the gate on {waiting.time:%Y-%m-%d}."]
+    return Entry(
+        event="approved",
+        model=waiting.model,
+        champion=waiting.model,
+        data_version=waiting.data_version,
+        reasons=reasons,
+        report=waiting.report,
+    )
+
+
+def rollback(workspace: Workspace, to: str | None, reason: str) -> Entry:
+    """Back to the last champion that was not itself rolled back, or `to` any earlier one."""
+    registry = Registry(workspace.registry)
+    registry.settle()
+    champion = registry.champion()
+    earlier = [entry.champion for entry in registry.reigns() if entry.champion != champion]
+    if to and to not in earlier:
+        raise InputError(f"{to} is not an earlier champion. `idpad history` lists them.")
+    sound = [model for model in earlier if model not in registry.rolled_back()]
+    if not (target := to or (sound[-1] if sound else None)):
+        raise InputError("There is no earlier champion to go back to.")
+    registry.bundle(target)
+    return Entry(event="rolled_back", model=champion, champion=target, reasons=[reason])
+
+
+def count_disowned(workspace: Workspace, model: str | None) -> int:
+    return len(Registry(workspace.registry).disowned(model, read_catalog(workspace.catalog))) if model else 0
+
+
+def enact(workspace: Workspace, entry: Entry) -> Entry:
+    """Publishing comes before the push, so that a remote that is down cannot delay a rollback."""
+    Registry(workspace.registry).record(entry)
+    publish(workspace)
+    text = f"model {entry.model} {entry.event.replace('_', ' ')}. The champion is {entry.champion}."
+    alert(workspace, entry.event, text, entry.model_dump(mode="json", include={"model", "champion", "reasons"}))
+    push(workspace)
+    return entry

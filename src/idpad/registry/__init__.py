@@ -1,0 +1,1 @@
+"""Stored models, the champion pointer and the ledger."""

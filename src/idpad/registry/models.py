@@ -1,0 +1,80 @@
+"""A workspace's registry: every candidate that was judged, the ledger, and the champion pointer."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..serving.shelf import POINTER, Pointer, Shelf
+from ..stores.folder import FolderStore
+from ..stores.store import read_if_present
+from .ledger import Entry, Ledger
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_REMEMBERED = ["label", "split", "group", "document_type", "support"]
+
+
+class Registry(Shelf):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(FolderStore(folder))
+        self.folder = folder
+        self.ledger = Ledger(folder / "ledger.jsonl")
+
+    def record(self, entry: Entry) -> None:
+        """The ledger comes first: a crash may leave the pointer behind it, but never ahead."""
+        self.ledger.append(entry)
+        self.settle()
+
+    def settle(self) -> None:
+        """Make the pointer agree with the ledger."""
+        if (pointer := self.pointer()) and read_if_present(self.store, POINTER) != pointer:
+            self.store.write(POINTER, pointer)
+
+    def pointer(self) -> bytes | None:
+        reign = self.reigns()[-1:]
+        return Pointer(model=reign[0].champion, since=reign[0].time).model_dump_json().encode() if reign else None
+
+    def reigns(self) -> list[Entry]:
+        """The entries at which the champion changed."""
+        entries = self.ledger.entries()
+        before = [None, *(entry.champion for entry in entries)]
+        return [entry for entry, earlier in zip(entries, before, strict=False) if entry.champion != earlier]
+
+    def last_attempt(self) -> Entry | None:
+        return next((entry for entry in reversed(self.ledger.entries()) if entry.attempt), None)
+
+    def awaiting_approval(self) -> Entry | None:
+        """The last candidate that passed the gate, unless the champion that it was compared with has gone."""
+        for entry in reversed(self.ledger.entries()):
+            if entry.event in ("awaiting_approval", "approved", "promoted", "rolled_back"):
+                return entry if entry.event == "awaiting_approval" else None
+        return None
+
+    def rolled_back(self) -> set[str | None]:
+        return {entry.model for entry in self.ledger.entries() if entry.event == "rolled_back"}
+
+    def keep_catalog(self, data_version: str, catalog: "pd.DataFrame") -> None:
+        """Enough of a data version to say what its models learnt, without asking DVC for it."""
+        self.store.write(f"data/{data_version}.parquet", catalog[_REMEMBERED].to_parquet(compression="zstd"))
+
+    def catalog_of(self, model: str) -> "pd.DataFrame":
+        """The data version that the model went live on or, if it never did, was first made from."""
+        passed = [
+            entry for entry in self.ledger.entries() if entry.model == model and entry.event in ("promoted", "approved")
+        ]
+        version = (passed and passed[-1].data_version) or self.contents(model).lineage.data_version
+        return self.catalog_at(version)
+
+    def catalog_at(self, data_version: str) -> "pd.DataFrame":
+        import pandas as pd  # `idpad status` reads the registry without waiting for pandas.
+
+        return pd.read_parquet(self.folder / f"data/{data_version}.parquet")
+
+    def training_images(self, model: str) -> "pd.DataFrame":
+        """Those that were set aside count, because an ancestor of the model may have trained on them."""
+        return self.catalog_of(model).query("split in ('train', 'set_aside')")
+
+    def disowned(self, model: str, catalog: "pd.DataFrame") -> "pd.DataFrame":
+        """The model's training images that `catalog` no longer holds under the same label."""
+        trained = self.training_images(model)
+        return trained[catalog["label"].reindex(trained.index) != trained["label"]]

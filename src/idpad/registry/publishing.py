@@ -1,0 +1,26 @@
+"""Putting the champion where servers read it."""
+
+from ..errors import IdpadError
+from ..serving.shelf import POINTER, Shelf
+from ..stores.store import read_if_present
+from ..workspace import Workspace
+from .models import Registry
+
+
+def publish(workspace: Workspace) -> bool:
+    """Publish the champion unless it is there already: the bundle first, then the pointer, conditionally."""
+    registry = Registry(workspace.registry)
+    if not (pointer := registry.pointer()):
+        return False
+    target = Shelf(workspace.store(workspace.settings.storage.publish))
+    standing = read_if_present(target.store, POINTER)
+    if standing == pointer:
+        return False
+    if (live := target.parse_pointer(standing)) and live not in {entry.champion for entry in registry.reigns()}:
+        raise IdpadError(
+            f"{target.store.url} serves model {live}, which this workspace never promoted, so it was left as it "
+            f"is. Change storage.publish, or delete {POINTER} there to take over."
+        )
+    target.put(registry.bundle(registry.parse_pointer(pointer) or ""))
+    target.store.replace(POINTER, pointer, standing)
+    return True

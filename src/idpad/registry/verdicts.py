@@ -1,0 +1,111 @@
+"""From a candidate to a ledger entry: is it worth a try, what does the gate say, and what follows."""
+
+from datetime import UTC, datetime
+
+from ..dataset.catalog import TEST, read_catalog, version_of
+from ..dataset.index import Index
+from ..detection.calibration import Thresholds
+from ..files import short_digest
+from ..gate.check import Check
+from ..gate.decision import Decision, decide
+from ..gate.evidence import Evidence
+from ..gate.gathering import gather_evidence
+from ..intake.batches import quarantine_counts
+from ..report.run_page import RunRecord, write_report
+from ..serving.bundle import Bundle
+from ..stages.export import read_candidate
+from ..stages.plans import THRESHOLDS
+from ..workspace import Workspace
+from .attempts import attempt_of
+from .ledger import Entry, Verdict
+from .models import Registry
+
+
+def register(workspace: Workspace) -> str:
+    """Store the candidate, whatever the gate will say, so that `idpad score --model` can use it."""
+    registry, bundle = Registry(workspace.registry), read_candidate(workspace)
+    registry.keep_catalog(bundle.contents.lineage.data_version, read_catalog(workspace.catalog))
+    return registry.put(bundle)
+
+
+def judge(workspace: Workspace, index: Index) -> tuple[Entry, RunRecord | None]:
+    """The entry that the ledger is to get. Nothing has changed until it is recorded."""
+    registry, bundle = Registry(workspace.registry), read_candidate(workspace)
+    model, lineage, champion = bundle.contents.model, bundle.contents.lineage, registry.champion()
+    entry = Entry(
+        event="unchanged",
+        model=model,
+        champion=champion,
+        data_version=lineage.data_version,
+        attempt=attempt_of(workspace, lineage.data_version),
+        full=not any(stage.parent for stage in lineage.stages.values()),
+        reasons=["The new data changed nothing in the champion."],
+    )
+    if model == champion:
+        return entry, None
+
+    evidence = gather_evidence(workspace, index, bundle)
+    decision = decide(evidence, workspace.settings.gate)
+    if model in registry.rolled_back():
+        refusal = Check(name="rollback", outcome="failed", detail=f"Model {model} was rolled back, and stays out.")
+        decision = decision.model_copy(update={"checks": [refusal, *decision.checks]})
+    test_set = version_of(evidence.catalog.loc[evidence.catalog["split"] == TEST, ["label"]])
+    attempts = 1 + sum(earlier.test_set == test_set for earlier in registry.ledger.entries())
+    record = _record(workspace, index, bundle, evidence, decision, attempts)
+    report = workspace.reports / f"{datetime.now(UTC):%Y-%m-%d-%H%M%S}-{model}.html"
+    write_report(record, report)
+
+    verdict: Verdict = decision.verdict
+    reasons = decision.reasons or [check.detail for check in decision.checks if check.name == "gain"]
+    if verdict == "promoted" and (why := _why_it_waits(workspace, bundle)):
+        verdict, reasons = (
+            "awaiting_approval",
+            [f"It passed the gate. {why} Run `idpad approve` to put it live.", *reasons],
+        )
+    outcome = {
+        "event": verdict,
+        "champion": model if verdict == "promoted" else champion,
+        "reasons": reasons,
+        "test_set": test_set,
+        "checks": [check.model_dump(mode="json") for check in decision.checks],
+        "waivers": decision.waivers,
+        "report": str(report.relative_to(workspace.root)),
+    }
+    return entry.model_copy(update=outcome), record
+
+
+def _why_it_waits(workspace: Workspace, bundle: Bundle) -> str | None:
+    return "release.approval is on." if workspace.settings.release.approval else None
+
+
+def _record(
+    workspace: Workspace, index: Index, bundle: Bundle, evidence: Evidence, decision: Decision, attempts: int
+) -> RunRecord:
+    lineage = bundle.contents.lineage
+    design = bundle.design
+    starts = {
+        f"{name} network": "left out"
+        if name not in design.networks
+        else f"warm start from {stage.parent}"
+        if stage.parent
+        else "full training"
+        for name, stage in lineage.stages.items()
+    }
+    return RunRecord(
+        model=bundle.contents.model,
+        data_version=lineage.data_version,
+        decision=decision,
+        evidence=evidence,
+        rules=workspace.settings.gate,
+        thresholds=Thresholds.model_validate_json((workspace.candidate / "calibration" / THRESHOLDS).read_bytes()),
+        lineage={
+            "parent model": lineage.parent or "none",
+            "code version": lineage.code_version,
+            "settings": short_digest(lineage.settings),
+            **starts,
+        },
+        quarantine=quarantine_counts(index),
+        uncovered=design.uncovered,
+        attempts=attempts,
+        time=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+    )

@@ -1,0 +1,1 @@
+"""Prefect tasks, each around one library call or DVC stage."""

@@ -1,0 +1,34 @@
+"""From the source to a data version."""
+
+from ..dataset.index import open_index
+from ..dataset.versions import record_version
+from ..intake import ingest as ingestion
+from ..intake import validation
+from ..intake.ingest import Tally
+from ..intake.requests import AddRequest, survey_request
+from ..workspace import Workspace
+from .step import step
+
+
+@step("ingest", network=True)
+def ingest_source(workspace: Workspace) -> Tally:
+    with open_index(workspace) as index:
+        return ingestion.ingest_source(workspace, index)
+
+
+@step("ingest", network=True)
+def ingest_request(workspace: Workspace, request: AddRequest) -> Tally:
+    with open_index(workspace) as index:
+        return ingestion.ingest(workspace, index, ingestion.ADD, survey_request(index, workspace.settings, request))
+
+
+@step("validate")
+def validate(workspace: Workspace, tally: Tally) -> Tally:
+    with open_index(workspace) as index:
+        return validation.validate(workspace, index, tally)
+
+
+@step("version")
+def version(workspace: Workspace) -> str | None:
+    with open_index(workspace) as index:
+        return record_version(workspace, index)

@@ -1,0 +1,37 @@
+"""From a candidate to what servers read."""
+
+from prefect.artifacts import create_markdown_artifact
+
+from ..dataset.index import open_index
+from ..dataset.repository import Repository
+from ..registry import publishing
+from ..registry.ledger import Entry
+from ..registry.models import Registry
+from ..workspace import Workspace
+from .step import step
+
+
+@step("gate", network=True)
+def gate(workspace: Workspace) -> Entry:
+    # SciPy, scikit-learn and matplotlib would add seconds to a run with nothing new.
+    from ..registry.verdicts import judge, register
+    from ..report.run_page import summary_markdown
+
+    register(workspace)
+    with open_index(workspace) as index:
+        entry, record = judge(workspace, index)
+    if record:
+        create_markdown_artifact(summary_markdown(record), key="idpad-verdict")
+    return entry
+
+
+@step("promote")
+def promote(workspace: Workspace, entry: Entry) -> None:
+    """Record the verdict. The champion changes only if the entry says so."""
+    Repository(workspace.root).commit(f"Candidate {entry.model} on data version {entry.data_version}: {entry.event}")
+    Registry(workspace.registry).record(entry)
+
+
+@step("publish", network=True)
+def publish(workspace: Workspace) -> None:
+    publishing.publish(workspace)
