@@ -149,7 +149,7 @@ def _mixed(shared: Floats, own: Floats, correlation: float) -> Floats:
 def _show(title: str, passed: list[bool], note: str = "") -> None:
     rate = error_rate(passed, confidence=0.975)
     interval = f"({rate.lower:.1%} to {rate.upper:.1%})"
-    print(f"  {title:<48}{rate.value:>7.1%} {interval:<18} of {len(passed):<5}{note}", flush=True)
+    print(f"  {title:<48}{rate.value:>7.1%} {interval:<18} of {len(passed):<6}{note}", flush=True)
 
 
 def _show_decisions(title: str, decisions: list[Decision]) -> None:

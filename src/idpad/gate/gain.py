@@ -9,13 +9,13 @@ import pandas as pd
 
 from ..dataset.catalog import TRAIN, VALIDATION
 from ..metrics.scores import Flags
-from ..metrics.wording import counted
+from ..metrics.wording import counted, first_few
 from ..settings import GateRules
 from ..vocabulary import BONA_FIDE
 from .check import Check, Outcome
 from .evidence import Champion, Evidence
 from .results import is_of_new_type, is_recovered, results, results_on_test, was_bona_fide, wrong
-from .slices import Slice, compare, p_values
+from .slices import Slice, by_chance, compare, p_values
 
 
 def check_gain(evidence: Evidence, rules: GateRules) -> Iterator[Check]:
@@ -27,19 +27,14 @@ def check_gain(evidence: Evidence, rules: GateRules) -> Iterator[Check]:
     test = _trusted(results_on_test(evidence), champion)
     # Each type and the recovered attacks are left out: they would cost every other slice power.
     slices = [own for own in compare(test, *_errors(test)) if own.kind in ("bona_fide", "attacks", "species")]
-    chances = p_values([-own.excess for own in slices])
-    gains = [
-        f"does better on {own}, p = {chance:.2g}"
-        for own, chance in zip(slices, chances, strict=True)
-        if chance <= rules.significance
-    ]
-    gains += _on_recovered(results(evidence, is_recovered(evidence.catalog)))
-    gains += _on_the_new(test, champion)
+    ranked = by_chance(slices, p_values([-own.excess for own in slices]))
+    gains = _on_recovered(results(evidence, is_recovered(evidence.catalog))) + _on_the_new(test, champion)
+    gains += [f"does better on {own}, p = {chance:.2g}" for own, chance in ranked if chance <= rules.significance]
 
     outcome: Outcome = "failed"
     detail = "The candidate makes no fewer test errors than the champion, and catches no more recovered attacks."
     if gains:
-        outcome, detail = "passed", f"The candidate {'; and '.join(gains)}."
+        outcome, detail = "passed", f"The candidate {first_few(gains)}."
     elif sum(own.excess.sum() for own in slices if own.kind != "species") < 0:
         best = min(slices, key=lambda own: own.excess.sum() / max(np.linalg.norm(own.excess), 1))
         more = _subjects_to_show(best, rules.significance / len(slices))

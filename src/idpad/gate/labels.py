@@ -41,7 +41,7 @@ def check_labels(evidence: Evidence, rules: GateRules) -> Iterator[Check]:
                     f"where {usually}. They may be mislabelled attacks. Look at them, then run "
                     f"`idpad withdraw {batch}` if so, or `idpad confirm {batch}` if the labels are right."
                 )
-    fine = f"The champion doubts none of the new, unconfirmed bona fide batches ({batches.ngroups:,})."
+    fine = "The champion rejects no new bona fide batch far more often than usual."
     yield Check(
         name="labels",
         outcome="failed" if holds else "passed",

@@ -4,15 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..metrics.wording import counted
+from ..metrics.wording import counted, first_few
 from ..settings import GateRules
 from ..vocabulary import BONA_FIDE
 from .check import Check, passed_if
 from .evidence import Evidence
 from .results import is_recovered, results, results_on_test, wrong
-from .slices import Slice, compare, p_values
-
-NAMED = 3
+from .slices import Slice, by_chance, compare, p_values
 
 
 def check_regression(evidence: Evidence, rules: GateRules) -> Iterator[Check]:
@@ -24,13 +22,12 @@ def check_regression(evidence: Evidence, rules: GateRules) -> Iterator[Check]:
     chances = p_values([own.excess for own in slices])
     worse = [
         f"{own}, p = {chance:.2g}" if chance <= rules.significance else str(own)
-        for own, chance in sorted(zip(slices, chances, strict=True), key=lambda pair: pair[1])
+        for own, chance in by_chance(slices, chances)
         if chance <= rules.significance or _worse_by_count(own, rules.significance / len(slices), rules)
     ]
     detail = f"The candidate is no worse than the champion on any of {counted(len(slices), 'slice')}."
     if worse:
-        others = f"; and {counted(len(worse) - NAMED, 'more slice')}" if len(worse) > NAMED else ""
-        detail = f"The candidate is worse than the champion on {'; '.join(worse[:NAMED])}{others}."
+        detail = f"The candidate is worse than the champion on {first_few(worse)}."
     yield Check(name="regression", outcome=passed_if(not worse), detail=detail, value=len(worse), limit=0)
 
 
@@ -56,7 +53,7 @@ def check_pinned(evidence: Evidence, rules: GateRules) -> Iterator[Check]:
         return
     missed = pinned.index[wrong(pinned, "candidate")]
     detail = f"The candidate accepts {len(missed):,} of {counted(len(pinned), 'pinned attack')}"
-    detail += f", such as {', '.join(image[:12] for image in missed[:NAMED])}." if len(missed) else "."
+    detail += f": {first_few([image[:12] for image in missed])}." if len(missed) else "."
     yield Check(name="pinned", outcome=passed_if(missed.empty), detail=detail, value=len(missed), limit=0)
 
 

@@ -52,6 +52,11 @@ def p_values(excesses: Sequence[Floats]) -> Floats:
     return holm([sign_flip_p_value(excess) for excess in excesses])
 
 
+def by_chance(slices: Sequence[Slice], chances: Floats) -> list[tuple[Slice, float]]:
+    """The most telling first."""
+    return sorted(zip(slices, chances.tolist(), strict=True), key=lambda pair: pair[1])
+
+
 def type_name(document_type: str) -> str:
     return document_type or UNKNOWN_TYPE
 

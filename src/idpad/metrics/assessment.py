@@ -73,11 +73,12 @@ def assess(
     drawn = resampled_points(test, [ap for name, ap in potentials.items() if points[name].resolved], resamples)
     # Resampling cannot draw an error that the sample lacks, so it would bound a rate of 0 at 0.
     floor = upper_bound(0, test.bona_fide.subject_count, confidence)
-    intervals = {
-        name: (float(np.quantile(values, 1 - confidence)), max(float(np.quantile(values, confidence)), floor))
-        for name, values in drawn.items()
-        if points[name].resolved
-    }
+    intervals = {}
+    for name, values in drawn.items():
+        if (point := points[name]).resolved:
+            lower, upper = np.quantile(values, [1 - confidence, confidence]).tolist()
+            # The worst of several equally bad species is worse in most resamples than in the sample.
+            intervals[name] = (min(lower, point.value), max(upper, point.value, floor))
     bpcer, apcer_per_species = rates_at(test, threshold, confidence)
     return Assessment(
         scores=test,

@@ -11,6 +11,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def first_few(findings: list[str], most: int = 3) -> str:
+    rest = [f"and {len(findings) - most:,} more"] if len(findings) > most else []
+    return "; ".join(findings[:most] + rest)
+
+
 def spoken(label: str) -> str:
     """`bona_fide` as `bona fide`."""
     return label.replace("_", " ")

@@ -163,7 +163,9 @@ def _mark_threshold(axes: Axes, threshold: float) -> None:
 
 def _legend(axes: Axes) -> None:
     """Above the plot, where it hides no curve."""
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, borderaxespad=0.2)
+    longest = max(map(len, axes.get_legend_handles_labels()[1]))
+    columns = 3 if longest <= LONGEST_LABEL else 2
+    axes.figure.legend(loc="outside upper center", ncols=columns, frameon=False, columnspacing=1, handlelength=1.5)
 
 
 def _colours(scores: PadScores) -> dict[str, str]:

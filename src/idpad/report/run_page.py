@@ -57,6 +57,7 @@ def write_report(record: RunRecord, path: Path) -> None:
         headline=HEADLINES[record.decision.verdict],
         consequence=_consequence(record),
         grounds=_grounds(record.decision),
+        caveats=_caveats(record.decision),
         attempts=_attempts(record),
         checks=list(zip(record.decision.checks, _checks_grid(record.decision).rows, strict=True)),
         comparison=None if test is None else comparison_grid(test),
@@ -70,7 +71,7 @@ def write_report(record: RunRecord, path: Path) -> None:
 
 
 def summary_markdown(record: RunRecord) -> str:
-    test, grounds = _test(record), _grounds(record.decision)
+    test, grounds = _test(record), _grounds(record.decision) + _caveats(record.decision)
     parts = [
         f"## {HEADLINES[record.decision.verdict]}",
         markdown_text(_consequence(record)),
@@ -118,10 +119,13 @@ def _consequence(record: RunRecord) -> str:
 
 
 def _grounds(decision: Decision) -> list[Check]:
-    """Why it was held back or else why it passed, and in either case what was waived or left unbounded."""
-    leading = decision.objections or [check for check in decision.checks if check.name == "gain"]
-    caveats = [c for c in decision.checks if c.outcome == "waived" or (c.outcome == "reported" and c.limit)]
-    return leading + caveats
+    """Why it was held back, or else why it replaces the champion."""
+    return decision.objections or [check for check in decision.checks if check.name == "gain"]
+
+
+def _caveats(decision: Decision) -> list[Check]:
+    """What a reader could wrongly take to be proven: waived checks, and species not yet held to the limit."""
+    return [c for c in decision.checks if c.outcome == "waived" or (c.outcome == "reported" and c.limit)]
 
 
 def _attempts(record: RunRecord) -> str:
