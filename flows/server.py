@@ -1,21 +1,24 @@
 """The Prefect server that flows report to: the one that is configured, or else one of our own on loopback."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import httpx
+from prefect.events.worker import EventsWorker
+from prefect.logging.handlers import APILogWorker
 from prefect.settings import PREFECT_API_URL, temporary_settings
 
 from ..errors import IdpadError, InputError
 from ..lifeline import tethered
 
-START_SECONDS = 180
+START_SECONDS, STOP_SECONDS = 180, 10
 
 
 class Server(NamedTuple):
@@ -53,7 +56,20 @@ def prefect_server(standing_port: int | None = None) -> Iterator[Server]:
     with tethered(command, env=os.environ | options | {"PREFECT__SERVER_FINAL": "1"}, **quiet) as server:
         _wait_until_healthy(url, server)
         with temporary_settings({PREFECT_API_URL: url}):
-            yield Server(url, server)
+            try:
+                yield Server(url, server)
+            finally:
+                _stop(server)
+
+
+def _stop(server: subprocess.Popen[str]) -> None:
+    """Logs and task states travel in the background, and the server stores them in batches."""
+    if server.poll() is None:
+        APILogWorker.drain_all(STOP_SECONDS)
+        EventsWorker.drain_all(STOP_SECONDS)
+        os.killpg(server.pid, signal.SIGTERM)
+        with suppress(subprocess.TimeoutExpired):
+            server.wait(STOP_SECONDS)
 
 
 def _wait_until_healthy(url: str, server: subprocess.Popen[str]) -> None:

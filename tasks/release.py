@@ -2,8 +2,8 @@
 
 from prefect.artifacts import create_markdown_artifact
 
+from ..dataset.history import History
 from ..dataset.index import open_index
-from ..dataset.repository import Repository
 from ..registry import publishing
 from ..registry.ledger import Entry
 from ..registry.models import Registry
@@ -28,7 +28,7 @@ def gate(workspace: Workspace) -> Entry:
 @step("promote")
 def promote(workspace: Workspace, entry: Entry) -> None:
     """Record the verdict. The champion changes only if the entry says so."""
-    Repository(workspace.root).commit(f"Candidate {entry.model} on data version {entry.data_version}: {entry.event}")
+    History(workspace.root).commit(f"Candidate {entry.model} on data version {entry.data_version}: {entry.event}")
     Registry(workspace.registry).record(entry)
 
 

@@ -12,15 +12,15 @@ from idpad.synthesis.sets import COUNTRIES, SetPlan, generate_set
 IDPAD = str(Path(sys.executable).with_name("idpad"))
 MARKER = "Zq7Marker"
 
-_STAGE = {"blocks": 2, "card": [256, 160], "crop": 64, "epochs": 2, "validation_images": 12}
+_STAGE = {"blocks": 3, "card": [336, 208], "crop": 80, "batch": 16, "epochs": 2, "validation_images": 12}
 TINY = {
-    "border": {**_STAGE, "epoch_steps": 50, "top_share": 0.02},
+    "border": {**_STAGE, "epoch_steps": 80, "top_share": 0.02},
     "source": {**_STAGE, "epoch_steps": 25},
     "prototypes": {"blocks": 2, "card": [160, 96], "epochs": 1, "epoch_steps": 3, "validation_images": 8},
     "gate": {"max_apcer": 0.7, "max_bpcer": 0.7, "max_non_response": 0.5, "required_species": []},
     "training": {"min_type_subjects": 5},
 }
-CARDS = SetPlan(40, labels=("bona_fide", "print", "composite"), countries=COUNTRIES[:1], skill=0, size=(640, 360))
+CARDS = SetPlan(40, labels=("bona_fide", "print"), countries=COUNTRIES[:1], skill=0, size=(640, 360))
 
 
 class Outcome:

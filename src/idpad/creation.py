@@ -7,8 +7,9 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from .dataset.history import History
 from .dataset.index import create_index
-from .dataset.repository import Repository
+from .dataset.tracking import Tracking
 from .errors import InputError
 from .files import write_whole
 from .settings import DEFAULTS, settings_with
@@ -44,16 +45,16 @@ def create_workspace(root: Path, locations: Mapping[str, str], preset: str = "de
     if not (pipeline := workspace.root / "dvc.yaml").exists():
         write_whole(pipeline, Path(__file__).with_name("dvc.yaml").read_bytes())
 
-    repository = Repository(workspace.root)
+    history = History(workspace.root)
     if not (workspace.root / ".git").exists():
-        repository.git("init", "--quiet", "--initial-branch=main")
+        history.git("init", "--quiet", "--initial-branch=main")
     if not (workspace.root / ".dvc").exists():
-        repository.dvc("init", "--quiet")
+        Tracking(workspace.root).start()
     connect(workspace)
     if source := workspace.folder_of(workspace.settings.storage.source):
         for prefix in ("production", "attacker") if not source.exists() else ():
             (source / prefix).mkdir(parents=True)
-    repository.commit("Start an idpad workspace")
+    history.commit("Start an idpad workspace")
     workspace.private.mkdir(mode=0o700, exist_ok=True)
     create_index(workspace.index)
     return workspace
@@ -89,13 +90,7 @@ def connect(workspace: Workspace) -> None:
     _add_lines(workspace.root / ".gitignore", [*IGNORED.splitlines(), *inside])
     _add_lines(workspace.root / ".dvcignore", ["/.idpad/", "/registry/", "/reports/", "/src/", *inside])
     # Whole, so that a clone in another folder finds it.
-    url = workspace.store(storage.remote).url.rstrip("/")
-    if f"url = {url}" not in map(str.strip, (workspace.root / ".dvc/config").read_text().splitlines()):
-        from dvc.config import Config
-
-        with Config(str(workspace.root / ".dvc")).edit() as config:
-            config["core"].update(remote="idpad", analytics=False, check_update=False)
-            config["remote"].setdefault("idpad", {})["url"] = url
+    Tracking(workspace.root).set_remote(workspace.store(storage.remote).url.rstrip("/"))
 
 
 def _add_lines(path: Path, lines: list[str]) -> None:

@@ -37,5 +37,7 @@ def _die_with_parent() -> None:
 
 
 if __name__ == "__main__":
+    # A polite stop is meant for the child, whose end this process must stay to report.
+    signal.signal(signal.SIGTERM, lambda *_: None)
     threading.Thread(target=_die_with_parent, daemon=True).start()
     sys.exit(subprocess.call(sys.argv[1:], stdin=subprocess.DEVNULL))

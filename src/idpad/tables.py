@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -24,7 +25,7 @@ class Table:
 
 def plain_name(text: str) -> str:
     """`Document Type ` and `document-type` both become `document_type`."""
-    return re.sub(r"[\s_-]+", "_", text.strip().casefold())
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", text).strip().casefold())
 
 
 def decode_text(content: bytes, name: str) -> str:

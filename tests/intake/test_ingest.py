@@ -199,7 +199,8 @@ def test_a_filled_in_sheet_labels_and_corrects_source_objects(workspace, inbox, 
     put(inbox, {"1.jpg": 1, "1.json": '{"subject": "a"}', "bona_fide/2.jpg": 2, "3.jpg": 3})
     put(tmp_path, {"secret.jpg": 4})
     Night(workspace)
-    rows = f"path,label\n{inbox}/1.jpg,print\n{inbox}/bona_fide/2.jpg,display\n{inbox}/3.jpg,\n{tmp_path}/secret.jpg,print\n"
+    rows = f"path,label\n{inbox}/1.jpg,print\n{inbox}/bona_fide/2.jpg,display\n"
+    rows += f"{inbox}/3.jpg,\n{tmp_path}/secret.jpg,print\n"
     night = Night(workspace, put(tmp_path, {"sheet.csv": rows}) / "sheet.csv")
     assert (night.labels, night.subject_of(1), night.quarantine) == ({"print": 1, "display": 1}, "a", {})
     assert "no capture is known" in night.notices[0]

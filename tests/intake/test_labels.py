@@ -125,7 +125,8 @@ def test_a_malformed_sidecar_is_a_fault(content):
 def test_labels_come_from_files_sidecars_and_folders(workspace):
     decomposed = unicodedata.normalize("NFD", "cédula 身份证.JPG")
     files = {
-        "production/labels.csv": "path,label,subject\ncédula 身份证.JPG,genuine,007\nprint/2.jpg,display,NA\ngone.jpg,print,\n",
+        "production/labels.csv": "path,label,subject\ncédula 身份证.JPG,genuine,007\n"
+        "print/2.jpg,display,NA\ngone.jpg,print,\n",
         f"production/{decomposed}": 1,
         "production/print/2.jpg": 2,
         "production/3.jpg": 3,

@@ -31,7 +31,7 @@ class Story:
         self.inbox = self.root / "inbox"
         deliver(self.inbox / "production/first")
         self._play()
-        self.recovered = deliver(folder / "recovered", subjects=16, labels=("display",))
+        self.recovered = deliver(folder / "recovered", subjects=30, labels=("composite",))
         self.added = idpad("add", self.recovered, "--origin", "attacker", "-w", self.root, "--json")
         self._play()
         self.first, self.second = (night.json["model"] for night in self.nights)

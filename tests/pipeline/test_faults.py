@@ -21,29 +21,29 @@ pytestmark = pytest.mark.xdist_group("faults")
 KILL, FULL = "kill", "full disk"
 RUN = [
     (r"rename .*/spool/", 30, KILL),
-    (r"rename .*/spool/", 60, FULL),
+    (r"rename .*/spool/", 40, FULL),
     (r"open .*data_docs/index.html", 1, KILL),
     (r"rename .*/packs/\w+.zip", 1, FULL),
     (r"remove .*/spool/\w", 20, KILL),
     (r"rename .*/data/catalog.parquet$", 1, KILL),
-    (r"dvc add.* open .*rwlock$", 1, KILL),
-    (r"dvc add.* open .*zip.dvc$", 1, KILL),
+    (r"open .*rwlock$", 1, KILL),
+    (r"open .*zip.dvc$", 1, KILL),
     (r"Popen .*'commit'.*Data version", 1, KILL),
     (r"Popen .*'tag', 'data-", 1, KILL),
-    (r"dvc push.* rename .*/remote/", 1, KILL),
+    (r"rename .*/remote/files/", 1, KILL),
     (r"rename .*/remote/idpad/history.bundle", 1, KILL),
     (r"rename .*/manifests/source/plan.json", 1, KILL),
-    (r"dvc add.* open .*manifests.dvc$", 1, KILL),
-    (r"stage segment.* rename .*cards/source.parquet", 1, KILL),
-    (r"repro.* segment \| open .*dvc.lock$", 1, KILL),
-    (r"train border.* rename .*checkpoint-", 2, KILL),
-    (r"repro.* train@source \| open .*dvc.lock$", 1, KILL),
-    (r"stage export.* rename .*/bundle.json", 1, KILL),
+    (r"open .*manifests.dvc$", 1, KILL),
+    (r"rename .*cards/source.parquet", 1, KILL),
+    (r"open .*dvc.lock$", 1, KILL),
+    (r"rename .*checkpoint-", 2, KILL),
+    (r"rename .*/candidate/source/outcome.json", 1, KILL),
+    (r"rename .*/candidate/bundle/bundle.json", 1, KILL),
     (r"rename .*/registry/models/\w+/source.onnx", 1, KILL),
     (r"open .*/registry/ledger.jsonl$", 1, KILL),
     (r"rename .*/registry/champion.json", 1, KILL),
     (r"rename .*/remote/idpad/registry/ledger.jsonl", 1, KILL),
-    (r"rename .*/published/models/\w+/border.onnx", 1, KILL),
+    (r"rename .*/published/models/\w+/source.onnx", 1, KILL),
     (r"rename .*/published/champion.json", 1, KILL),
 ]
 ERASURE = [
@@ -51,7 +51,7 @@ ERASURE = [
     (r"remove .*/packs/\w+.zip.dvc", 1, KILL),
     (r"remove .*/packs/\w+.zip$", 1, KILL),
     (r"rename .*/cache/quads-", 1, KILL),
-    (r"dvc add.* open .*catalog.parquet.dvc$", 1, KILL),
+    (r"open .*catalog.parquet.dvc$", 1, KILL),
     (r"Popen .*'commit'.*Data version", 1, KILL),
     (r"rename .*/remote/idpad/index.sqlite", 1, KILL),
     (r"remove .*/remote/files/md5/\w+/\w", 1, KILL),
@@ -95,7 +95,7 @@ def test_kills_and_a_full_disk_across_a_run_a_promotion_and_an_erasure(tmp_path)
     labels.index = [sha256((folder / path).read_bytes()) for path in labels["path"]]
 
     said = sabotage(root, tmp_path / "run", RUN, [["run"]])
-    assert "border: carrying on after epoch 1" in said
+    assert "source: carrying on after epoch 1" in said
     assert packed(root) == pd.read_parquet(root / "data/catalog.parquet").index.tolist() == sorted(labels.index)
     (entry,) = Registry(root / "registry").ledger.entries()
     assert (entry.event, Shelf(open_store(root / "published")).champion()) == ("promoted", entry.model)

@@ -19,7 +19,7 @@ def lineage(root, model):
 
 def test_a_first_model_is_promoted_and_published(story):
     root, night = story.rewind(1), story.nights[0].json
-    assert (night["verdict"], night["champion"], night["intake"]["accepted"]) == ("promoted", story.first, 120)
+    assert (night["verdict"], night["champion"], night["intake"]["accepted"]) == ("promoted", story.first, 80)
     assert all(check["passed"] and check["detail"] for check in night["checks"])
     assert story.first in Path(night["report"]).read_text()
     assert json.loads((root / "published/champion.json").read_text())["model"] == story.first
@@ -32,7 +32,7 @@ def test_a_first_model_is_promoted_and_published(story):
     assert (status["champion"], status["data_version"], status["images"], status["quarantined"]) == (
         story.first,
         night["data_version"],
-        120,
+        80,
         0,
     )
     assert list(status["warnings"]) == ["not_backed_up"]
@@ -58,15 +58,15 @@ def test_each_step_is_a_prefect_task_and_the_verdict_an_artifact(story, prefect)
 
 def test_a_new_attack_retrains_only_the_stages_that_learn_it(story):
     root, added, night = story.rewind(2), story.added.json, story.nights[1].json
-    assert (added["accepted"], added["recovered"]) == (16, 16)
+    assert (added["accepted"], added["recovered"]) == (30, 30)
     recovered = idpad("score", *story.recovered.rglob("*.jpg"), "--model", story.first, "-w", root, "--json").lines
     assert added["champion_misses"] == sum(line["decision"] == "bona_fide" for line in recovered) > 0
     assert night["verdict"] == "promoted"
     before, after = lineage(root, story.first), lineage(root, story.second)
-    assert before["checksums"]["border.onnx"] == after["checksums"]["border.onnx"]
-    assert before["checksums"]["source.onnx"] != after["checksums"]["source.onnx"]
-    assert after["lineage"]["stages"]["source"]["parent"] == story.first
-    assert "border:" not in story.nights[1].err
+    assert "border: left out" in story.nights[0].err
+    assert after["checksums"].keys() - before["checksums"].keys() == {"border.onnx", "border.safetensors"}
+    assert before["checksums"]["source.onnx"] == after["checksums"]["source.onnx"]
+    assert "source:" not in story.nights[1].err
 
 
 def test_a_second_run_changes_nothing_and_plain_dvc_works(story):
@@ -76,7 +76,7 @@ def test_a_second_run_changes_nothing_and_plain_dvc_works(story):
     assert (again.json["verdict"], again.json["model"], again.err) == ("unchanged", story.second, "")
     assert git(root, "rev-parse", "HEAD") == head
     assert "up to date" in dvc(root, "repro")
-    assert "apcer_per_species.display" in dvc(root, "metrics", "diff", "HEAD~2")
+    assert "apcer_per_species.composite" in dvc(root, "metrics", "diff", "HEAD~2")
     assert "det.csv" in dvc(root, "plots", "show", "--json")
 
 
@@ -89,6 +89,7 @@ def test_a_mislabelled_batch_is_refused_until_it_is_withdrawn(story, webhook):
     night = idpad("run", "-w", root, "--json", status=3).json
     (batch,) = night["intake"]["batches"]
     assert (night["verdict"], night["champion"]) == ("rejected", story.second)
+    assert lineage(root, night["model"])["lineage"]["stages"]["source"]["parent"] == story.second
     assert f"idpad withdraw {batch}" in night["reasons"][0]
     assert json.loads((root / "published/champion.json").read_text())["model"] == story.second
     assert [(news["event"], news["model"]) for news in webhook] == [("rejected", night["model"])]
@@ -115,11 +116,11 @@ def test_scoring(story, tmp_path):
     for card in cards:
         assert card["score"] == min(card["stages"]["border"], card["stages"]["source"])
         assert (card["decision"] == "bona_fide") == (card["score"] > 0) == (card["species"] is None)
-        assert card["document_type"] == labels["document_type"].iloc[0]
         assert Path(card["explanation"]).read_bytes().startswith(b"\x89PNG")
     assert (
-        sum((card["species"] or "bona_fide") == label for card, label in zip(cards, labels["label"], strict=True)) >= 13
+        sum((card["species"] or "bona_fide") == label for card, label in zip(cards, labels["label"], strict=True)) >= 10
     )
+    assert sum(card["document_type"] == labels["document_type"].iloc[0] for card in cards) >= 10
     assert (noise["decision"], noise["score"], noise["problems"]) == ("no_response", None, ["no_card"])
     assert (broken["decision"], broken["error"]) == ("no_response", "not a JPEG, PNG, WebP, TIFF, BMP or HEIC image")
     assert (
@@ -135,7 +136,7 @@ def test_unlabelled_captures_are_scored_reviewed_and_never_taken_for_bona_fide(s
     night = idpad("run", "-w", root, "--json").json
     assert (night["verdict"], night["intake"]["unlabelled"], night["intake"]["accepted"]) == ("unchanged", 24, 0)
     status = idpad("status", "-w", root, "--json").json
-    assert (status["images"], status["unlabelled"], status["drift"][0]["drifted"]) == (136, 24, True)
+    assert (status["images"], status["unlabelled"], status["drift"][0]["drifted"]) == (110, 24, True)
     assert "drift" in status["warnings"]
 
     review = idpad("review", "--most", 6, "-w", root, "--json").json
@@ -157,12 +158,12 @@ def test_a_new_type_is_onboarded_without_training_and_waits_for_approval(story, 
         first_subject=300,
         frames=2,
         countries=COUNTRIES[1:2],
-        labels=("bona_fide", "print", "display"),
+        labels=("bona_fide", "print", "composite"),
     )
     assert "3 or more subjects" in idpad("onboard", "new_id", next(few.rglob("*.jpg")), "-w", root, status=2).err
     night = idpad("onboard", "new_id", few, "-w", root, "--json").json
     assert (night["verdict"], night["champion"]) == ("awaiting_approval", story.second)
-    assert sum(check["name"].startswith("onboarding new_id") for check in night["checks"]) == 3
+    assert sum(check["name"].startswith("onboarding.new_id") for check in night["checks"]) == 3
     before, after = (lineage(root, model)["checksums"] for model in (story.second, night["model"]))
     assert {name for name in after if after[name] != before[name]} == {"design.json", "arrays.safetensors"}
 

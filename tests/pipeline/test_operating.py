@@ -77,15 +77,15 @@ def test_erasure(story):
     assert "Erase them for good?" in idpad("erase", subject, "-w", root, status=1, input="n\n").err
     assert "nothing that matches" in idpad("erase", "nobody", "--yes", "-w", root, status=2).err
     old = idpad("restore", story.nights[0].json["data_version"], "-w", root, "--json").json
-    assert (old["images"], old["erased"]) == (120, 0)
+    assert (old["images"], old["erased"]) == (80, 0)
 
     erased = idpad("erase", subject, "--yes", "-w", root, "--json").json
-    assert erased == {"erased": 4, "models": [story.first, story.second], "source_objects": sorted(map(str, files))}
+    assert erased == {"erased": 3, "models": [story.first, story.second], "source_objects": sorted(map(str, files))}
     assert "champion_disowned" in idpad("status", "-w", root, "--json").json["warnings"]
     assert "since erased" in idpad("rollback", "-w", root, status=1).err
 
     night = idpad("run", "-w", root, "--json").json
-    assert (night["verdict"], night["intake"]["erased"], night["intake"]["accepted"]) == ("promoted", 3, 0)
+    assert (night["verdict"], night["intake"]["erased"], night["intake"]["accepted"]) == ("promoted", 2, 0)
     stages = Registry(root / "registry").contents(night["model"]).lineage.stages
     assert [stage.parent for stage in stages.values()] == [None] * 3
     assert "champion_disowned" not in idpad("status", "-w", root, "--json").json["warnings"]
@@ -93,7 +93,7 @@ def test_erasure(story):
     assert idpad("add", renamed, "--label", "print", "-w", root, "--json").json["erased"] == 1
 
     old = idpad("restore", story.nights[0].json["data_version"], "-w", root, "--json").json
-    assert (old["images"], old["erased"], len(pd.read_csv(f"{old['folder']}/labels.csv"))) == (117, 3, 117)
+    assert (old["images"], old["erased"], len(pd.read_csv(f"{old['folder']}/labels.csv"))) == (78, 2, 78)
     traces = [
         subject.encode(),
         *(file.name.encode() for file in files),
@@ -120,7 +120,7 @@ def test_erasing_by_image_key_and_age(story):
         root,
     )
     assert idpad("erase", "--older-than", "365d", "--yes", "-w", root, "--json").json["source_objects"] == [str(aged)]
-    assert idpad("status", "-w", root, "--json").json["images"] == 117
+    assert idpad("status", "-w", root, "--json").json["images"] == 77
 
 
 def test_a_lost_machine_is_rebuilt_from_the_remote(story, tmp_path):

@@ -51,7 +51,7 @@ PANELS: dict[str, list[Callable[..., None]]] = {
 for panel, commands in PANELS.items():
     for command in commands:
         app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
-app.add_typer(stage.app, name="stage", hidden=True)
+app.command(hidden=True)(stage.stage)
 
 
 def _print_version(asked: bool) -> None:
@@ -70,6 +70,7 @@ def _options(
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
     except IdpadError as error:

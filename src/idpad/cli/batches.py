@@ -58,7 +58,8 @@ def batches(workspace: WorkspaceOption = HERE, as_json: JsonOption = False) -> N
         return
     for each in found:
         out.print(
-            f"{each.batch:<15}{each.accepted:>8,} accepted{each.quarantined:>7,} quarantined  {each.labels}  {each.standing}"
+            f"{each.batch:<15}{each.accepted:>8,} accepted{each.quarantined:>7,} quarantined  "
+            f"{each.labels}  {each.standing}"
         )
 
 

@@ -46,7 +46,7 @@ def rollback(
         entry = succession.rollback(opened, to, reason)
         if gone := succession.count_disowned(opened, entry.champion):
             confirm(
-                f"Model {entry.champion} trained on {gone:,} images since erased, withdrawn or relabelled. Put it live?",
+                f"Model {entry.champion} trained on {gone:,} images since erased, withdrawn or relabelled. Go on?",
                 yes,
             )
         _announce(succession.enact(opened, entry), as_json)

@@ -137,10 +137,12 @@ def _preview(workspace: "Workspace", request: "AddRequest", as_json: bool) -> No
         return
     out.print(f"Labels: {', '.join(f'{count:,} {label}' for label, count in found.labels.items()) or 'none'}.")
     out.print(
-        f"Without a label: {found.unlabelled:,}. Without a subject: {found.missing_subjects:,}. Known already: {found.duplicates:,}."
+        f"Without a label: {found.unlabelled:,}. Without a subject: {found.missing_subjects:,}. "
+        f"Known already: {found.duplicates:,}."
     )
     out.print(
-        f"Quarantine: about {found.quarantined:,} ({found.quarantine_rate:.1%}), from the labels and {found.sampled:,} sampled images."
+        f"Quarantine: about {found.quarantined:,} ({found.quarantine_rate:.1%}), "
+        f"from the labels and {found.sampled:,} sampled images."
     )
     out.print(f"Needs about {found.disk_bytes / 1e9:.2f} GB, and {found.seconds / 60:.1f} minutes to read and decode.")
     print_some(found.notices)

@@ -17,8 +17,8 @@ from ..workspace import Workspace
 from .catalog import read_catalog, write_table
 from .index import Index
 from .packs import Packs, members_of, write_pack
-from .repository import object_key, tracked_md5
 from .similarity import near_duplicate_pairs
+from .tracking import object_key, tracked_md5
 
 UNFINISHED, DOOMED_OBJECTS = "erasing", "erasing_objects"
 _NAMES = "(json_extract(claim, '$.subject') = ?1 OR json_extract(claim, '$.donor') = ?1)"

@@ -14,7 +14,7 @@ from ..stores.store import open_store
 from ..workspace import Workspace
 from .jobs import Job, Row, Work
 from .packs import Packs
-from .repository import object_key, tracked_md5
+from .tracking import object_key, tracked_md5
 
 PARCEL_IMAGES = 64
 

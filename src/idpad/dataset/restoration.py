@@ -4,15 +4,15 @@ import io
 from pathlib import Path
 
 import pandas as pd
-from ruamel.yaml import YAML
 
 from ..errors import InputError
 from ..files import write_whole
 from ..progress import track
 from ..workspace import Workspace
+from .history import TAG_PREFIX, History
 from .index import Index
 from .packs import Packs
-from .repository import TAG_PREFIX, Repository, object_key
+from .tracking import object_key, tracked_md5
 
 _EXTENSIONS = {"JPEG": "jpg", "MPO": "jpg", "HEIF": "heic"}
 _LABEL_COLUMNS = [
@@ -49,12 +49,11 @@ def spreadsheet_safe(table: pd.DataFrame) -> bytes:
 
 
 def _old_catalog(workspace: Workspace, version: str) -> pd.DataFrame:
-    repository = Repository(workspace.root)
-    versions = [tag.removeprefix(TAG_PREFIX) for tag in repository.git("tag", "--list", f"{TAG_PREFIX}*").split()]
+    history = History(workspace.root)
+    versions = [tag.removeprefix(TAG_PREFIX) for tag in history.git("tag", "--list", f"{TAG_PREFIX}*").split()]
     if version not in versions:
         raise InputError(f"There is no data version {version!r}. `git tag --list 'data-*'` lists them.")
-    pointer = YAML(typ="safe").load(repository.git("show", f"{TAG_PREFIX}{version}:data/catalog.parquet.dvc"))
-    key = object_key(pointer["outs"][0]["md5"])
+    key = object_key(tracked_md5(history.git("show", f"{TAG_PREFIX}{version}:data/catalog.parquet.dvc")))
     if (cached := workspace.dvc_cache / key).exists():
         return pd.read_parquet(cached)
     return pd.read_parquet(io.BytesIO(workspace.store(workspace.settings.storage.remote).read(key)))

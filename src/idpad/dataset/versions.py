@@ -3,8 +3,9 @@
 from ..workspace import Workspace
 from .assembly import assemble_catalog, pack_accepted
 from .catalog import version_of, write_table
+from .history import TAG_PREFIX, History
 from .index import Index
-from .repository import TAG_PREFIX, Repository
+from .tracking import Tracking
 
 
 def record_version(workspace: Workspace, index: Index) -> str | None:
@@ -16,12 +17,12 @@ def record_version(workspace: Workspace, index: Index) -> str | None:
     version = version_of(catalog) if len(catalog) or index.fact("data_version") else ""
     if version:
         write_table(catalog, workspace.catalog)
-        repository = Repository(workspace.root)
+        history = History(workspace.root)
         new_packs = [pack for pack in workspace.packs.glob("*.zip") if not pack.with_suffix(".zip.dvc").exists()]
-        repository.dvc("add", "--quiet", "--no-relink", *map(str, [*new_packs, workspace.catalog]))
-        repository.commit(f"Data version {version}: {len(catalog)} images")
-        if not repository.git("tag", "--list", TAG_PREFIX + version):
-            repository.git("tag", TAG_PREFIX + version)
+        Tracking(workspace.root).add(*new_packs, workspace.catalog)
+        history.commit(f"Data version {version}: {len(catalog)} images")
+        if not history.git("tag", "--list", TAG_PREFIX + version):
+            history.git("tag", TAG_PREFIX + version)
     with index:
         index.set_fact("data_version", version)
         index.set_fact("images", str(len(catalog)))

@@ -5,9 +5,6 @@ from typing import Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, computed_field, field_validator
 
-from ..metrics.wording import counted as counted
-from ..metrics.wording import percent as percent
-
 Outcome: TypeAlias = Literal["passed", "failed", "insufficient_evidence", "reported", "waived", "not_applicable"]
 """Only "failed" and "insufficient_evidence" hold a candidate back."""
 

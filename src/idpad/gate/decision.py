@@ -12,6 +12,7 @@ from .gain import check_gain
 from .labels import check_labels
 from .leakage import check_leakage
 from .limits import check_limits
+from .onboarding import check_onboarding
 from .production import check_production
 from .regression import check_pinned, check_recovered, check_regression
 from .shortcut import check_shortcut
@@ -30,6 +31,7 @@ CHECKS: dict[str, Checker] = {
     "shortcut": check_shortcut,
     "bundle": check_bundle,
     "limits": check_limits,
+    "onboarding": check_onboarding,
     "pinned": check_pinned,
     "recovered": check_recovered,
     "regression": check_regression,

@@ -1,6 +1,6 @@
 """Everything that the gate judges a candidate by. The checks read this and nothing else."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -45,3 +45,6 @@ class Evidence:
     champion: Champion | None
     production: pd.DataFrame
     """Recent unlabelled captures: `document_type`, and the `candidate`'s and the `champion`'s score."""
+    onboarded: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["document_type", "label"]))
+    """Catalog rows that make prototypes and train no network. `candidate` is the score with that person left out
+    of the prototypes, and `champion` the champion's, on the rows that it was not made from."""

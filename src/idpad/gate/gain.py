@@ -29,6 +29,7 @@ def check_gain(evidence: Evidence, rules: GateRules) -> Iterator[Check]:
     slices = [own for own in compare(test, *_errors(test)) if own.kind in ("bona_fide", "attacks", "species")]
     ranked = by_chance(slices, p_values([-own.excess for own in slices]))
     gains = _on_recovered(results(evidence, is_recovered(evidence.catalog))) + _on_the_new(test, champion)
+    gains += _on_onboarded(evidence.onboarded, champion)
     gains += [f"does better on {own}, p = {chance:.2g}" for own, chance in ranked if chance <= rules.significance]
 
     outcome: Outcome = "failed"
@@ -79,6 +80,13 @@ def _on_the_new(test: pd.DataFrame, champion: Champion) -> list[str]:
             if ours < theirs:
                 gains.append(f"makes {counted(ours, 'error')} on the new {name} where the champion makes {theirs:,}")
     return gains
+
+
+def _on_onboarded(onboarded: pd.DataFrame, champion: Champion) -> list[str]:
+    new = onboarded[~onboarded.index.isin(champion.catalog.index)]
+    ours, theirs = (int(flags.sum()) for flags in _errors(new)) if len(new) else (0, 0)
+    gain = f"makes {counted(ours, 'error')} on {len(new):,} onboarded images where the champion makes {theirs:,}"
+    return [gain] if ours < theirs else []
 
 
 def _subjects_to_show(own: Slice, level: float) -> int:

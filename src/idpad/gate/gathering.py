@@ -6,13 +6,13 @@ from ..dataset.catalog import read_catalog
 from ..dataset.index import Index
 from ..dataset.jobs import score_images
 from ..dataset.samples import as_judged, spread
+from ..metrics.wording import counted
 from ..monitoring.captures import recent_captures, score_captures
 from ..registry.models import Registry
 from ..serving.bundle import Bundle, Lineage
-from ..stages.plans import SCORES
+from ..stages.plans import LEFT_OUT, SCORES
 from ..vocabulary import BONA_FIDE
 from ..workspace import Workspace
-from .check import counted
 from .evidence import Champion, Evidence
 from .results import was_bona_fide
 from .trial import try_bundle
@@ -25,6 +25,8 @@ def gather_evidence(workspace: Workspace, index: Index, candidate: Bundle) -> Ev
     whole = read_catalog(workspace.catalog)
     catalog = as_judged(whole, workspace.settings.evaluation)
     scores = pd.read_parquet(workspace.candidate / SCORES)
+    left_out = pd.read_parquet(workspace.candidate / "calibration" / LEFT_OUT)["score"]
+    onboarded = catalog.loc[left_out.index].assign(candidate=left_out)
     champion, production = None, pd.DataFrame(columns=["document_type", "candidate", "champion"])
     if reigning := registry.champion():
         bundle, then = registry.bundle(reigning), registry.catalog_of(reigning)
@@ -35,9 +37,10 @@ def gather_evidence(workspace: Workspace, index: Index, candidate: Bundle) -> Ev
         unvetted = catalog[(catalog["label"] == BONA_FIDE) & ~was_bona_fide(catalog, champion) & ~catalog["confirmed"]]
         asked = scores.index.union(spread(unvetted, ["batch", "document_type"], VETTED_PER_BATCH).index)
         champion = Champion(reigning, score_images(workspace, bundle, catalog.loc[asked]), then, must_go)
+        onboarded["champion"] = score_images(workspace, bundle, onboarded[~onboarded.index.isin(then.index)])["score"]
         production = _compare_on_captures(workspace, index, model, reigning)
     covered = candidate.design.covered
-    return Evidence(catalog, scores, covered, try_bundle(workspace, model), champion, production)
+    return Evidence(catalog, scores, covered, try_bundle(workspace, model), champion, production, onboarded)
 
 
 def _why_it_must_go(disowned: int, champion: Lineage, candidate: Lineage) -> str | None:

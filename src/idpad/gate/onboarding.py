@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 
+from ..metrics.wording import counted, percent
 from ..settings import GateRules
 from ..vocabulary import BONA_FIDE
-from .check import Check, counted, passed_if, percent
+from .check import Check, passed_if
 from .evidence import Evidence
 from .results import wrong
 
 
 def check_onboarding(evidence: Evidence, rules: GateRules) -> Iterator[Check]:
     for (document_type, label), images in evidence.onboarded.groupby(["document_type", "label"]):
-        rate, limit = ("BPCER", rules.onboarding.max_bpcer) if label == BONA_FIDE else ("APCER", rules.onboarding.max_apcer)
+        rate, limit = (
+            ("BPCER", rules.onboarding.max_bpcer) if label == BONA_FIDE else ("APCER", rules.onboarding.max_apcer)
+        )
         value = float(wrong(images, "candidate").mean())
         detail = (
             f"Provisional: on {document_type}, the {rate} of {label} is {percent(value)} over "
@@ -19,5 +22,5 @@ def check_onboarding(evidence: Evidence, rules: GateRules) -> Iterator[Check]:
         )
         if value > limit:
             detail += f" Onboard more images, or run `idpad withdraw {images.batch.iloc[0]}`."
-        name = f"onboarding {document_type} {label}"
+        name = f"onboarding.{document_type}.{label}"
         yield Check(name=name, outcome=passed_if(value <= limit), detail=detail, value=value, limit=limit, unit="rate")

@@ -22,7 +22,9 @@ class Batch(NamedTuple):
     labels: str
 
 
-_OPEN = f"FROM sightings JOIN batches USING (batch) WHERE state IN ('{QUARANTINED}', '{HELD}') AND standing != '{WITHDRAWN}'"
+_OPEN = f"""
+FROM sightings JOIN batches USING (batch) WHERE state IN ('{QUARANTINED}', '{HELD}') AND standing != '{WITHDRAWN}'
+"""
 _RULE = f"iif(state = '{HELD}', 'held', rule)"
 
 

@@ -4,8 +4,9 @@ import json
 from datetime import UTC, datetime
 from typing import Any
 
+from ..dataset.history import History
 from ..dataset.index import Index, open_index
-from ..dataset.repository import Repository
+from ..dataset.tracking import Tracking
 from ..errors import IdpadError
 from ..files import write_whole
 from ..serving.bundle import CONTENTS
@@ -25,18 +26,17 @@ def push(workspace: Workspace) -> bool:
     if pushed.get("state") == state:
         return False
     before = pushed.get("state", {}) if pushed.get("state", {}).get("remote") == state["remote"] else {}
-    store, repository = workspace.store(workspace.settings.storage.remote), Repository(workspace.root)
+    store, history = workspace.store(workspace.settings.storage.remote), History(workspace.root)
     _claim(workspace, store)
     if before.get("commit") != state["commit"]:
-        # The run cache would keep every night's outputs reachable for ever.
-        repository.dvc("push", "--quiet", "--no-run-cache")
+        Tracking(workspace.root).push()
     # The index goes before anything that depends on its splits, and the ledger after all that it names.
     if before.get("index") != state["index"]:
         with open_index(workspace) as index:
             store.write(INDEX, index.serialize())
     if before.get("commit") != state["commit"]:
         bundle = workspace.private / "history.bundle"
-        repository.git("bundle", "create", "--quiet", str(bundle), "HEAD", "--branches", "--tags")
+        history.git("bundle", "create", "--quiet", str(bundle), "HEAD", "--branches", "--tags")
         store.write(HISTORY, bundle.read_bytes())
         bundle.unlink()
     if before.get("ledger") != state["ledger"]:
@@ -66,7 +66,7 @@ def _state(workspace: Workspace) -> dict[str, object]:
         changes = file.read(28)[24:].hex()
     return {
         "remote": str(workspace.folder_of(remote) or remote),
-        "commit": Repository(workspace.root).git("rev-parse", "HEAD").strip(),
+        "commit": History(workspace.root).git("rev-parse", "HEAD").strip(),
         "index": changes,
         "ledger": ledger.stat().st_size if ledger.exists() else 0,
     }

@@ -2,7 +2,7 @@
 
 import shutil
 
-from ..dataset.repository import Repository
+from ..dataset.tracking import Tracking
 from ..errors import IdpadError
 from ..registry.models import Registry
 from ..workspace import Workspace
@@ -26,5 +26,5 @@ def trim_caches(workspace: Workspace) -> None:
     for path in workspace.cache.glob("*"):
         if path not in quads and path.stem.partition("-")[2] not in current:
             path.unlink()
-    Repository(workspace.root).dvc("gc", "--workspace", "--force", "--quiet")
+    Tracking(workspace.root).drop_unused()
     shutil.rmtree(workspace.dvc_cache / "runs", ignore_errors=True)

@@ -4,9 +4,10 @@ import secrets
 from pathlib import Path
 
 from ..creation import change_settings, connect
+from ..dataset.history import History
 from ..dataset.index import ACCEPTED, open_index
 from ..dataset.packs import Packs
-from ..dataset.repository import Repository
+from ..dataset.tracking import Tracking
 from ..errors import InputError
 from ..files import write_whole
 from ..registry.models import Registry
@@ -20,22 +21,22 @@ def recover(root: Path, remote: str) -> Workspace:
     if root.exists() and (not root.is_dir() or any(root.iterdir())):
         raise InputError(f"{root} is not an empty folder. Name a new one.")
     store = open_store(remote)
-    if (history := read_if_present(store, HISTORY)) is None:
+    if (bundled := read_if_present(store, HISTORY)) is None:
         raise InputError(f"{store.url} holds no idpad backup. Give the storage.remote of the lost workspace.")
     workspace = Workspace(root)
     workspace.private.mkdir(mode=0o700, parents=True)
-    write_whole(bundle := workspace.private / "history.bundle", history)
-    repository = Repository(workspace.root)
-    repository.git("init", "--quiet", "--initial-branch=main")
-    repository.git("pull", "--quiet", "--tags", str(bundle), "HEAD")
+    write_whole(bundle := workspace.private / "history.bundle", bundled)
+    history = History(workspace.root)
+    history.git("init", "--quiet", "--initial-branch=main")
+    history.git("pull", "--quiet", "--tags", str(bundle), "HEAD")
     bundle.unlink()
     change_settings(workspace.params, {"storage": {"remote": store.url.rstrip("/")}})
     connect(workspace)
-    repository.dvc("pull", "--quiet", "--allow-missing")
+    Tracking(workspace.root).pull()
     for entry in store.entries(f"{PREFIX}registry/"):
         write_whole(workspace.root / entry.key.removeprefix(PREFIX), store.read(entry.key))
     Registry(workspace.registry).settle()
-    repository.commit("Recover the workspace from its remote")
+    history.commit("Recover the workspace from its remote")
 
     write_whole(workspace.index, store.read(INDEX))
     packs = Packs(workspace.packs)

@@ -6,12 +6,11 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from ..dataset.repository import Repository, object_key, tracked_md5
+from ..dataset.history import POINTERS, History
+from ..dataset.tracking import Tracking, object_key, tracked_md5
 from ..errors import IdpadError
 from ..files import write_whole
 from ..workspace import Workspace
-
-_POINTERS = ("data/catalog.parquet.dvc", "data/packs/*.dvc", "manifests.dvc")
 
 
 def keep_lock_file(workspace: Workspace) -> None:
@@ -21,7 +20,7 @@ def keep_lock_file(workspace: Workspace) -> None:
 
 
 def clean_up(workspace: Workspace) -> None:
-    root, repository = workspace.root, Repository(workspace.root)
+    root, history = workspace.root, History(workspace.root)
     stale = [*root.glob(".dvc/tmp/*lock*"), *root.glob(".git/*.lock"), *root.glob(".git/refs/**/*.lock")]
     for folder in (
         workspace.private,
@@ -35,11 +34,11 @@ def clean_up(workspace: Workspace) -> None:
         if path.is_file():
             path.unlink()
     # Pointers are written in place too. The committed ones are whole, and the rest will be made again.
-    repository.git("reset", "--quiet", "--", *_POINTERS, "dvc.lock")
-    for name in repository.paths("--others", "--", *_POINTERS, "dvc.lock"):
+    history.git("reset", "--quiet", "--", *POINTERS)
+    for name in history.paths("--others", "--", *POINTERS):
         (root / name).unlink()
-    if changed := repository.paths("--modified", "--", *_POINTERS, "dvc.lock"):
-        repository.git("checkout", "--quiet", "--", *changed)
+    if changed := history.paths("--modified", "--", *POINTERS):
+        history.git("checkout", "--quiet", "--", *changed)
     if (kept := workspace.private / "dvc.lock").exists():
         shutil.copy(kept, root / "dvc.lock")
 
@@ -65,7 +64,7 @@ def _restore(workspace: Workspace, pointer: Path, md5: str) -> None:
     if _md5(cached) != md5:
         cached.unlink(missing_ok=True)
         with suppress(IdpadError):  # The check below says more than DVC's error would.
-            Repository(workspace.root).dvc("fetch", "--quiet", str(pointer))
+            Tracking(workspace.root).fetch(pointer)
     if _md5(cached) != md5:
         raise IdpadError(
             f"The pack {pack.name} is damaged, and the remote has no sound copy of it. "

@@ -56,7 +56,8 @@ def read_status(workspace: Workspace) -> Status:
         warnings["last_run_failed"] = f"The last run failed. {last.error}"
     if schedule and not busy and (missed := schedule.missed(last)):
         warnings["schedule_quiet"] = (
-            f"The schedule has gone quiet: no run has started since one was due at {missed:%Y-%m-%d %H:%M %Z}. Is `idpad schedule` running?"
+            f"The schedule has gone quiet: no run has started since one was due at {missed:%Y-%m-%d %H:%M %Z}. "
+            "Is `idpad schedule` running?"
         )
     if drift and drift.drifted:
         warnings["drift"] = (

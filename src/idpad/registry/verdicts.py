@@ -57,7 +57,7 @@ def judge(workspace: Workspace, index: Index) -> tuple[Entry, RunRecord | None]:
 
     verdict: Verdict = decision.verdict
     reasons = decision.reasons or [check.detail for check in decision.checks if check.name == "gain"]
-    if verdict == "promoted" and (why := _why_it_waits(workspace, bundle)):
+    if verdict == "promoted" and (why := _why_it_waits(workspace, evidence)):
         verdict, reasons = (
             "awaiting_approval",
             [f"It passed the gate. {why} Run `idpad approve` to put it live.", *reasons],
@@ -74,7 +74,10 @@ def judge(workspace: Workspace, index: Index) -> tuple[Entry, RunRecord | None]:
     return entry.model_copy(update=outcome), record
 
 
-def _why_it_waits(workspace: Workspace, bundle: Bundle) -> str | None:
+def _why_it_waits(workspace: Workspace, evidence: Evidence) -> str | None:
+    approved = evidence.champion.catalog.index if evidence.champion else []
+    if not evidence.onboarded.index.isin(approved).all():
+        return "What was onboarded is provisional, since so few people prove no bound."
     return "release.approval is on." if workspace.settings.release.approval else None
 
 

@@ -79,10 +79,10 @@ class _Draft:
             return {found.stage: found.score for found in cascade.examine(image, quad, cascade.recognise(image, quad))}
 
         stages = [stage for stage in self._design.networks if stage != "prototypes" or self._design.routes]
-        rows = self._visit(self._validation, stage_scores, "Scoring validation")
-        table = self._validation[["label", "subject"]].join(
-            pd.DataFrame(rows, self._validation.index, stages, dtype=float)
-        )
+        # As a species of their own, so that these training images cannot dilute any real species' target.
+        images = pd.concat([self._validation, self._support[self._support["guarded"]].assign(label="recovered")])
+        rows = self._visit(images, stage_scores, "Scoring validation")
+        table = images[["label", "subject"]].join(pd.DataFrame(rows, images.index, stages, dtype=float))
         thresholds = choose_thresholds(
             table, self._plan.test_subjects, self._settings.calibration.target_apcer, self._settings.gate
         )

@@ -192,7 +192,13 @@ def _write_calibration_manifest(
     )
     validation = sample_for_bounds(judged[judged["split"] == VALIDATION], settings.evaluation)
     onboarded = train.index.difference(usable.index)
-    support = spread(train, ["document_type", "label"], SUPPORT_IMAGES).index.union(onboarded)
+    # Recovered attacks take turns at training and test, so a new species may have no validation images at all.
+    guarded = train[(train["origin"] == "attacker") | train["pinned"]]
+    guarded = guarded[guarded["pinned"] | ~guarded["label"].isin(validation["label"])].head(
+        settings.evaluation.max_subjects
+    )
+    support = spread(train, ["document_type", "label"], SUPPORT_IMAGES).index.union(onboarded).union(guarded.index)
     rows = pd.concat([train.loc[support], validation])
-    write_table(rows[_COLUMNS].assign(onboarded=rows.index.isin(onboarded)), workspace.manifests / "calibrate" / IMAGES)
+    rows = rows[_COLUMNS].assign(onboarded=rows.index.isin(onboarded), guarded=rows.index.isin(guarded.index))
+    write_table(rows, workspace.manifests / "calibrate" / IMAGES)
     plan.write(workspace.manifests / "calibrate" / PLAN)

@@ -11,7 +11,7 @@ import torch
 from ..dataset.catalog import TRAIN, VALIDATION
 from ..dataset.packs import Packs
 from ..detection.cards import Cards
-from ..detection.distributed import share
+from ..detection.distributed import process_group, share
 from ..detection.episodes import episodic_course
 from ..detection.export import export_onnx
 from ..detection.fitting import Course, fit
@@ -30,6 +30,11 @@ PROBE_IMAGES = 4
 
 
 def train(workspace: Workspace, stage: str) -> None:
+    with process_group():
+        _train(workspace, stage)
+
+
+def _train(workspace: Workspace, stage: str) -> None:
     settings, folder = workspace.settings, workspace.candidate / stage
     recipe: StageRecipe | PrototypeRecipe = getattr(settings, stage)
     plan = TrainingPlan.read(workspace.manifests / stage / PLAN)

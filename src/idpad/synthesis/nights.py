@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..vocabulary import BONA_FIDE
 from .sets import COUNTRIES, LABELS, SetPlan, generate_set
 
-NEW_SPECIES, MISLABELLED_SPECIES = "display", "print"
+NEW_SPECIES, MISLABELLED_SPECIES = "composite", "print"
 _FIRST = SetPlan(
     subjects=150,
     labels=tuple(label for label in LABELS if label != NEW_SPECIES),
