@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from idpad.cli.options import HERE, JsonOption, WorkspaceOption, out, print_json
+from .options import HERE, JsonOption, WorkspaceOption, out, print_json
 
 
 def generate(
@@ -32,7 +32,7 @@ def generate(
 
     Example: idpad generate cards --subjects 100 --skill 0.5
     """
-    from idpad.synthesis.sets import COUNTRIES, DEVICES, LABELS, SetPlan, generate_set
+    from ..synthesis.sets import COUNTRIES, DEVICES, LABELS, SetPlan, generate_set
 
     plan = SetPlan(
         subjects=subjects,

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from idpad.cli.options import HERE, JsonOption, WorkspaceOption, out, print_json
-from idpad.errors import InputError
+from ..errors import InputError
+from .options import HERE, JsonOption, WorkspaceOption, out, print_json
 
 
 def segment(
@@ -18,10 +18,11 @@ def segment(
 
     Example: idpad segment front.jpg back.jpg --json
     """
-    from idpad.intake.decoding import read_image
-    from idpad.segmentation.segmenter import Segmenter
+    from ..intake.decoding import read_image
+    from ..segmentation.segmenter import Segmenter
 
     segmenter, unreadable = Segmenter(), 0
+    line: dict[str, object]
     for path in images:
         try:
             quad = segmenter.locate(read_image(path))

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from idpad.errors import InputError
-from idpad.segmentation.geometry import full_frame, is_clockwise_and_convex
-from idpad.synthesis.photos import read_photo
-from idpad.vocabulary import UNKNOWN_TYPE, Image, Quad
+from ..errors import InputError
+from ..synthesis.photos import read_photo
+from ..vocabulary import UNKNOWN_TYPE, Image, Quad
+from .geometry import full_frame, is_clockwise_and_convex
 
 
 @dataclass(frozen=True)

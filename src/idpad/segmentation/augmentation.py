@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from idpad.segmentation.geometry import rotation
-from idpad.synthesis.paint import Mask, blur, grade, grain, pick, shade, size_of
-from idpad.synthesis.scenes import add_light
-from idpad.vocabulary import Image
+from ..synthesis.paint import Mask, blur, grade, grain, pick, shade, size_of
+from ..synthesis.scenes import add_light
+from ..vocabulary import Image
+from .geometry import rotation
 
 
 def degrade(rng: Generator, view: Image) -> Image:

@@ -5,8 +5,8 @@ import onnx
 import torch
 from onnx import helper, numpy_helper
 
-from idpad.segmentation.network import MobileUNet
-from idpad.segmentation.views import CLOSE_UP
+from .network import MobileUNet
+from .views import CLOSE_UP
 
 
 def to_onnx(network: MobileUNet) -> bytes:

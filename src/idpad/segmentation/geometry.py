@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from idpad.vocabulary import Image, Quad
+from ..vocabulary import Image, Quad
 
-Transform = NDArray[np.float64]
+Transform = NDArray[np.floating]
 """A 3x3 homography."""
 
 # Up to this reduction the warp samples the pixels as they are, because moire and halftone are evidence.
@@ -48,9 +48,7 @@ def side_lengths(quad: Quad) -> NDArray[np.float32]:
     return np.linalg.norm(np.roll(quad, -1, axis=0) - quad, axis=1)
 
 
-def warp(
-    image: Image, transform: Transform, size: tuple[int, int], border: int = cv2.BORDER_REPLICATE
-) -> Image:
+def warp(image: Image, transform: Transform, size: tuple[int, int], border: int = cv2.BORDER_REPLICATE) -> Image:
     """Bilinear `cv2.warpPerspective` in this module's coordinates; OpenCV's count from a pixel's centre."""
     from_centres = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])
     centred = np.linalg.inv(from_centres) @ transform @ from_centres

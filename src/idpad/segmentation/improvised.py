@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from idpad.synthesis.countries import BOOK, LIGHT, MONO, SANS, SERIF
-from idpad.synthesis.lettering import stamp, typeset
-from idpad.synthesis.paint import Colour, any_colour, blend, blur, clouds, flat, hsv, pick, size_of, to_mask
-from idpad.vocabulary import Image
+from ..synthesis.countries import BOOK, LIGHT, MONO, SANS, SERIF
+from ..synthesis.lettering import stamp, typeset
+from ..synthesis.paint import Colour, any_colour, blend, blur, clouds, flat, hsv, pick, size_of, to_mask
+from ..vocabulary import Image
 
 SIZE = WIDTH, HEIGHT = (384, 256)
 PAGE_SIZE = (448, 448)
@@ -92,9 +92,7 @@ def _letters(rng: Generator, count: int, alphabet: str = string.ascii_uppercase 
     return "".join(rng.choice(list(alphabet), count))
 
 
-def _write(
-    card: Image, rng: Generator, at: tuple[int, int], count: int, font: str, height: int, ink: Colour
-) -> None:
+def _write(card: Image, rng: Generator, at: tuple[int, int], count: int, font: str, height: int, ink: Colour) -> None:
     alphabet = pick(rng, (string.ascii_uppercase, string.ascii_lowercase)) + "0123    "
     stamp(card, typeset(_letters(rng, count, alphabet), font, height), at, ink)
 

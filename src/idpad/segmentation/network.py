@@ -1,5 +1,7 @@
 """A MobileUNet: a MobileNet encoder, and a light decoder with a skip from each scale."""
 
+from typing import Any
+
 import timm
 import torch
 from torch import Tensor, nn
@@ -19,7 +21,7 @@ class MobileUNet(nn.Module):
 
     def __init__(self, pretrained: bool = True) -> None:
         super().__init__()
-        encoder = timm.create_model(ENCODER, pretrained=pretrained)
+        encoder: Any = timm.create_model(ENCODER, pretrained=pretrained)
         self.stem = nn.Sequential(encoder.conv_stem, encoder.bn1)
         # The fifth stage only widens the features for ImageNet's thousand classes.
         self.stages = encoder.blocks[: len(SKIP_CHANNELS)]

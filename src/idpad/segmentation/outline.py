@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from idpad.segmentation.geometry import rectangle, side_lengths
-from idpad.vocabulary import Image, Quad
+from ..vocabulary import Image, Quad
+from .geometry import rectangle, side_lengths
 
 Floats = NDArray[np.float32]
 
@@ -81,7 +81,7 @@ def _move_sides(
 
 def _corners(starts: Floats, ends: Floats) -> Quad:
     """Where each line meets the one before it."""
-    lines = np.cross(*(np.column_stack([points, np.ones(4)]) for points in (starts, ends)))
+    lines = np.cross(np.c_[starts, np.ones(4)], np.c_[ends, np.ones(4)])
     meetings = np.cross(np.roll(lines, 1, axis=0), lines)
     with np.errstate(divide="ignore", invalid="ignore"):
         return (meetings[:, :2] / meetings[:, 2:]).astype(np.float32)

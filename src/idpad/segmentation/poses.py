@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.random import Generator
 
-from idpad.segmentation.geometry import rectangle, rotation
-from idpad.segmentation.views import CLOSE_UP_MARGIN
-from idpad.synthesis.paint import Size, pick
-from idpad.vocabulary import Quad
+from ..synthesis.paint import Size, pick
+from ..vocabulary import Quad
+from .geometry import rectangle, rotation
+from .views import CLOSE_UP_MARGIN
 
 
 def whole_pose(rng: Generator, size: Size) -> Quad:

@@ -6,12 +6,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from idpad.segmentation.augmentation import cut_by_frame, degrade
-from idpad.segmentation.geometry import rectangle, side_lengths, warp
-from idpad.segmentation.poses import close_up_pose, whole_pose
-from idpad.segmentation.stock import Photo, Stock
-from idpad.synthesis.backgrounds import add_clutter
-from idpad.synthesis.paint import (
+from ..synthesis.backgrounds import add_clutter
+from ..synthesis.paint import (
     Mask,
     Size,
     any_colour,
@@ -26,8 +22,12 @@ from idpad.synthesis.paint import (
     silhouette,
     size_of,
 )
-from idpad.synthesis.scenes import add_finger, add_glare, add_shadow
-from idpad.vocabulary import Image, Quad
+from ..synthesis.scenes import add_finger, add_glare, add_shadow
+from ..vocabulary import Image, Quad
+from .augmentation import cut_by_frame, degrade
+from .geometry import rectangle, side_lengths, warp
+from .poses import close_up_pose, whole_pose
+from .stock import Photo, Stock
 
 
 class Sample(NamedTuple):
@@ -102,9 +102,7 @@ def _cover_an_edge(rng: Generator, view: Image, quad: Quad) -> None:
     side, length = rng.integers(4), side_lengths(quad).max()
     at = quad[side] + rng.random() * (quad[side - 1] - quad[side])
     thing = silhouette(size_of(view), oval(at, rng.uniform(0.04, 0.22, 2) * length))
-    view[:] = blend(
-        view, hsv(rng.random(), rng.random(), rng.uniform(0.3, 1)), blur(thing, rng.uniform(0.4, 3))
-    )
+    view[:] = blend(view, hsv(rng.random(), rng.random(), rng.uniform(0.3, 1)), blur(thing, rng.uniform(0.4, 3)))
 
 
 def _without_card(rng: Generator, stock: Stock, quad: Quad, size: Size) -> Image:
@@ -138,19 +136,16 @@ def _perhaps_mirrored(rng: Generator, photo: Photo) -> Photo:
     """Mirrored text is wrong, but it doubles the layouts, and up stays up."""
     if rng.random() < 0.7:
         return photo
-    quad = photo.quad[[1, 0, 3, 2]] * np.float32([-1, 1]) + np.float32([photo.pixels.shape[1], 0])
+    quad = photo.quad[[1, 0, 3, 2]]
+    quad[:, 0] = photo.pixels.shape[1] - quad[:, 0]
     return Photo(cv2.flip(photo.pixels, 1), quad)
 
 
 def _coverage(quad: Quad, size: Size, stencil: Mask | None = None) -> Mask:
     """The share of each pixel that the card covers; `cv2.fillPoly` would add half a pixel all round."""
     width, height = np.maximum(side_lengths(quad)[:2], 2).astype(int).tolist()
-    solid = (
-        np.full((height, width), 255, np.uint8) if stencil is None else cv2.resize(stencil, (width, height))
-    )
-    return warp(
-        solid, cv2.getPerspectiveTransform(rectangle((width, height)), quad), size, cv2.BORDER_CONSTANT
-    )
+    solid = np.full((height, width), 255, np.uint8) if stencil is None else cv2.resize(stencil, (width, height))
+    return warp(solid, cv2.getPerspectiveTransform(rectangle((width, height)), quad), size, cv2.BORDER_CONSTANT)
 
 
 def _card_shape(rng: Generator, quad: Quad, size: Size) -> Mask:

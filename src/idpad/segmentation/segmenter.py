@@ -7,7 +7,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from idpad.segmentation.geometry import (
+from ..vocabulary import Image, Quad
+from .geometry import (
+    Transform,
     card_transform,
     full_frame,
     is_clockwise_and_convex,
@@ -17,20 +19,21 @@ from idpad.segmentation.geometry import (
     side_lengths,
     warp,
 )
-from idpad.segmentation.outline import Floats, enclose, fit_to_edges, fit_to_map
-from idpad.segmentation.runtime import open_session
-from idpad.segmentation.views import CLOSE_UP, CLOSE_UP_MARGIN, whole_view_size
-from idpad.vocabulary import Image, Quad
+from .outline import Floats, enclose, fit_to_edges, fit_to_map
+from .runtime import open_session
+from .views import CLOSE_UP, CLOSE_UP_MARGIN, whole_view_size
 
 STARTER = Path(__file__).with_name("starter.onnx")
 
 MOST_CLOSE_UPS = 3
 SETTLED_IOU = 0.96
 """A close-up that agrees this well with the look before it is the last."""
-LEAST_BELIEF = 0.75
+LEAST_BELIEF = 0.85
 """The mean probability of "card" inside a quad, below which it is no card."""
 LEAST_SIDE = 16
 """Pixels."""
+CROPPED_IOU = 0.92
+"""A quad that fills this much of the frame is the frame: the card's edge is not in view to be found."""
 WHOLE_VIEW_VOTE = 0.3
 """Its weight on which way is up. It sees less than a close-up, but knows that most captures are upright."""
 
@@ -60,7 +63,9 @@ class Segmenter:
                 break
         if first is None or latest is None or latest.belief < LEAST_BELIEF:
             return None
-        quad = fit_to_edges(latest.quad, image)
+        quad, frame = fit_to_edges(latest.quad, image), full_frame(image)
+        if quad_iou(quad, frame) >= CROPPED_IOU:
+            quad = frame
         return _start_at_top_left(quad, latest.up + WHOLE_VIEW_VOTE * first.up)
 
     def _look_at_whole(self, image: Image) -> Sighting | None:
@@ -74,16 +79,14 @@ class Segmenter:
         view = rectify(image, landscape, CLOSE_UP, CLOSE_UP_MARGIN)
         # Either end may be the top, so show the network both.
         one_way, other_way = self._run(np.stack([view, cv2.rotate(view, cv2.ROTATE_180)]))
-        maps = (one_way + other_way[:, ::-1, ::-1] * np.float32([1, -1, -1])[:, None, None]) / 2
+        maps = (one_way + other_way[:, ::-1, ::-1] * np.array([1, -1, -1], np.float32)[:, None, None]) / 2
         return _read_maps(maps, card_transform(landscape, CLOSE_UP, CLOSE_UP_MARGIN), CLOSE_UP, image)
 
     def _run(self, views: NDArray[np.uint8]) -> Floats:
         return self._session.run(None, {"views": views})[0]
 
 
-def _read_maps(
-    maps: Floats, to_view: NDArray[np.float64], size: tuple[int, int], image: Image
-) -> Sighting | None:
+def _read_maps(maps: Floats, to_view: Transform, size: tuple[int, int], image: Image) -> Sighting | None:
     logit, up_x, up_y = (cv2.resize(plane, size) for plane in maps)
     probability = (1 + np.tanh(logit / 2)) / 2
     in_frame = _frame_in_view(image, to_view, size)
@@ -103,7 +106,7 @@ def _read_maps(
     return Sighting(quad, direction * np.hypot(*up), belief)
 
 
-def _frame_in_view(image: Image, to_view: NDArray[np.float64], size: tuple[int, int]) -> NDArray[np.bool_]:
+def _frame_in_view(image: Image, to_view: Transform, size: tuple[int, int]) -> NDArray[np.bool_]:
     height, width = image.shape[:2]
     # A small stand-in for the frame has the same outline, since a bilinear edge is half way at the border.
     stand_in = np.full((64, 64), 255, np.uint8)

@@ -9,16 +9,16 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from idpad.progress import track
-from idpad.segmentation.annotations import Annotation, read_annotations
-from idpad.segmentation.geometry import rectangle, rectify, side_lengths, warp
-from idpad.segmentation.improvised import SIZE, improvise_card, improvise_page
-from idpad.synthesis.backgrounds import Backgrounds
-from idpad.synthesis.paint import Size, T, pick, size_of
-from idpad.synthesis.photos import list_photos, read_cropped
-from idpad.synthesis.portraits import draw_portrait
-from idpad.synthesis.sets import SetPlan, generate_set
-from idpad.vocabulary import Image, Quad
+from ..progress import track
+from ..synthesis.backgrounds import Backgrounds
+from ..synthesis.paint import Size, T, pick, size_of
+from ..synthesis.photos import list_photos, read_cropped
+from ..synthesis.portraits import draw_portrait
+from ..synthesis.sets import SetPlan, generate_set
+from ..vocabulary import Image, Quad
+from .annotations import Annotation, read_annotations
+from .geometry import rectangle, rectify, side_lengths, warp
+from .improvised import SIZE, improvise_card, improvise_page
 
 CARD_WIDTH = 280
 """Photos are kept at the scale where the card is this wide, a little more than any view needs."""
@@ -38,7 +38,7 @@ class Photo:
         while side_lengths(source).sum() > 2 * side_lengths(quad).sum():
             pixels, source = (
                 cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA),
-                source / 2,
+                source / np.float32(2),
             )
         return warp(pixels, cv2.getPerspectiveTransform(source, quad), size, border)
 
@@ -85,9 +85,7 @@ def gather_stock(
     return Stock(
         photos=_groups((in_scene, 3), (simulated, 1)),
         faces=_groups((real_faces, 3), (improvised, 3), (list(map(_face, simulated)), 1)),
-        backgrounds=_groups(
-            (surroundings, 3), (busy, 4), (surfaces, 2), (pages, 3), (supplied + portraits[::8], 1)
-        ),
+        backgrounds=_groups((surroundings, 3), (busy, 4), (surfaces, 2), (pages, 3), (supplied + portraits[::8], 1)),
     )
 
 
@@ -119,11 +117,9 @@ def _surroundings(photo: Photo) -> list[Image]:
 
 
 def _simulate(subjects: int, faces: Path | None) -> list[Photo]:
-    photos = []
+    photos: list[Photo] = []
     for half, (skill, portraits) in enumerate([(0.1, None), (0.6, faces)]):
-        plan = SetPlan(
-            -(-subjects // 2), skill=skill, size=(720, 480), seed=SIMULATION_SEED + half, faces=portraits
-        )
+        plan = SetPlan(-(-subjects // 2), skill=skill, size=(720, 480), seed=SIMULATION_SEED + half, faces=portraits)
         with TemporaryDirectory() as folder:
             generate_set(plan, Path(folder), workers=cv2.getNumThreads())
             photos += map(_load, read_annotations(Path(folder, "labels.csv")))

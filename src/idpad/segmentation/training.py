@@ -13,16 +13,17 @@ import typer
 from torch import Tensor
 from torch.nn import functional
 
-from idpad.errors import IdpadError, InputError
-from idpad.files import write_whole
-from idpad.progress import console, track
-from idpad.segmentation.annotations import read_annotations
-from idpad.segmentation.export import to_onnx
-from idpad.segmentation.network import MobileUNet
-from idpad.segmentation.samples import draw_sample
-from idpad.segmentation.stock import Stock, gather_stock
-from idpad.segmentation.views import CLOSE_UP, STRIDE, VIEW_SIZES
-from idpad.synthesis.paint import pick
+from ..detection.fitting import DEVICE, mixed_precision
+from ..errors import IdpadError, InputError
+from ..files import write_whole
+from ..progress import console, track
+from ..synthesis.paint import pick
+from .annotations import read_annotations
+from .export import to_onnx
+from .network import MobileUNet
+from .samples import draw_sample
+from .stock import Stock, gather_stock
+from .views import CLOSE_UP, STRIDE, VIEW_SIZES
 
 
 @dataclass(frozen=True)
@@ -57,18 +58,15 @@ def train_segmenter(label_files: Sequence[Path], recipe: Recipe, exclude: Collec
 
 
 def _fit(network: MobileUNet, rng: np.random.Generator, stock: Stock, recipe: Recipe) -> None:
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    # Without the instructions for it, bfloat16 is slower than float32.
-    half = device == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
-    network.to(device, memory_format=torch.channels_last).train()
+    network.to(DEVICE).to(memory_format=torch.channels_last).train()
     optimiser = torch.optim.AdamW(network.parameters(), recipe.learning_rate, weight_decay=0.02, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min(1, (step + 1) / 60) * (1 + math.cos(math.pi * step / recipe.steps)) / 2
     )
     losses = []
     for step in track(range(1, recipe.steps + 1), "Training the segmenter"):
-        views, *targets = (part.to(device) for part in _draw_batch(rng, stock, recipe.batch))
-        with torch.autocast(device, torch.bfloat16, enabled=half):
+        views, *targets = (part.to(DEVICE) for part in _draw_batch(rng, stock, recipe.batch))
+        with mixed_precision():
             maps = network(views)
         card_loss, up_loss = _losses(maps.float(), *targets)
         optimiser.zero_grad()
@@ -103,9 +101,7 @@ def _losses(maps: Tensor, card: Tensor, in_frame: Tensor, up: Tensor) -> tuple[T
 
 def main(
     output: Annotated[Path, typer.Argument(help="The ONNX file to write.")],
-    labels: Annotated[
-        list[Path] | None, typer.Option(help="A label file with quads; repeat for more.")
-    ] = None,
+    labels: Annotated[list[Path] | None, typer.Option(help="A label file with quads; repeat for more.")] = None,
     exclude: Annotated[list[str] | None, typer.Option(help="A document type to hold out; repeat.")] = None,
     faces: Annotated[Path | None, typer.Option(help="Portraits for the generated cards.")] = None,
     backgrounds: Annotated[Path | None, typer.Option(help="Photos with no card in them.")] = None,

@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from idpad.synthesis.countries import CARD_SIZE, CORNER_RADIUS
-from idpad.synthesis.paint import Mask, rounded_outline, silhouette
-from idpad.vocabulary import Image
+from ..vocabulary import Image
+from .countries import CARD_SIZE, CORNER_RADIUS
+from .paint import Mask, rounded_outline, silhouette
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from idpad.synthesis.countries import CARD_SIZE, FIELDS, LIGHT, SANS, Country
-from idpad.synthesis.lettering import condense, stamp, typeset
-from idpad.synthesis.paint import Mask, blend, fill, hsv, oval, rounded_outline, stroke
-from idpad.vocabulary import Image
+from ..vocabulary import Image
+from .countries import CARD_SIZE, FIELDS, LIGHT, SANS, Country
+from .lettering import condense, stamp, typeset
+from .paint import Mask, blend, fill, hsv, oval, rounded_outline, stroke
 
 WIDTH, HEIGHT = CARD_SIZE
 

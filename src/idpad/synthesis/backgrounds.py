@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from idpad.segmentation.geometry import rotation
-from idpad.synthesis.paint import (
+from ..segmentation.geometry import rotation
+from ..vocabulary import Image
+from .paint import (
     Field,
     Size,
     any_colour,
@@ -26,8 +27,7 @@ from idpad.synthesis.paint import (
     stroke,
     to_mask,
 )
-from idpad.synthesis.photos import read_cropped
-from idpad.vocabulary import Image
+from .photos import read_cropped
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,7 @@ class Backgrounds:
 
     def draw(self, rng: Generator, size: Size) -> Image:
         if self.photos:
-            return read_cropped(
-                pick(rng, self.photos), size, rng.uniform(1, 1.6), (rng.random(), rng.random())
-            )
+            return read_cropped(pick(rng, self.photos), size, rng.uniform(1, 1.6), (rng.random(), rng.random()))
         surface = pick(rng, (_wood, _stone, _cloth, _tiles, _paint))(rng, size)
         add_clutter(surface, rng, int(rng.integers(5)))
         return shade(surface, 1 + 0.16 * rng.random() ** 2 * grain(rng, (size[0] // 2, size[1] // 2)))
@@ -55,9 +53,7 @@ def add_clutter(surface: Image, rng: Generator, count: int) -> None:
         at, colour, kind = rng.random(2) * size, any_colour(rng), rng.integers(4)
         if kind == 0:
             width, height = rng.uniform(0.25, 0.7, 2) * span
-            fill(
-                surface, rounded_outline((width, height), 1) @ axes + at, hsv(0.12, 0.04, rng.uniform(0.8, 1))
-            )
+            fill(surface, rounded_outline((width, height), 1) @ axes + at, hsv(0.12, 0.04, rng.uniform(0.8, 1)))
             for y in np.arange(0.1, 0.9, rng.uniform(0.04, 0.1)) * height:
                 line = np.array([(0.1 * width, y), (rng.uniform(0.5, 0.9) * width, y)])
                 stroke(surface, line @ axes + at, colour, 1 + span // 600)
@@ -90,9 +86,7 @@ def _cloth(rng: Generator, size: Size) -> Image:
 
 
 def _tiles(rng: Generator, size: Size) -> Image:
-    joints = cv2.max(
-        *(np.broadcast_to(wave, size[::-1]).copy() for wave in _waves(size, rng.uniform(50, 300)))
-    )
+    joints = cv2.max(*(np.broadcast_to(wave, size[::-1]).copy() for wave in _waves(size, rng.uniform(50, 300))))
     return blend(_paint(rng, size), any_colour(rng), to_mask((joints - 0.97) * 60))
 
 

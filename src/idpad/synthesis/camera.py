@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from idpad.synthesis.paint import blur, grade, grain, shade, size_of
-from idpad.vocabulary import Image
+from ..vocabulary import Image
+from .paint import blur, grade, grain, shade, size_of
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,7 @@ def photograph(rng: Generator, scene: Image, device: Camera) -> bytes:
     developed = grade(developed, gain=rng.normal(1, 0.012, 3), saturation=device.saturation)
     sharp = cv2.addWeighted(developed, 1 + device.sharpening, blur(developed, 1.0), -device.sharpening, 0)
     quality = device.quality + int(rng.integers(-6, 5))
-    _, jpeg = cv2.imencode(
-        ".jpg", cv2.cvtColor(sharp, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality]
-    )
+    _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(sharp, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])
     return jpeg.tobytes()
 
 

@@ -6,19 +6,19 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from idpad.segmentation.geometry import project, rectangle
-from idpad.synthesis.artefacts import Artefact, as_card
-from idpad.synthesis.backgrounds import Backgrounds
-from idpad.synthesis.camera import camera, photograph
-from idpad.synthesis.cards import issue_card
-from idpad.synthesis.countries import CARD_SIZE, Box, Country
-from idpad.synthesis.holders import Holder
-from idpad.synthesis.paint import Size
-from idpad.synthesis.printers import print_on_paper, print_on_plastic, printer
-from idpad.synthesis.scenes import draw_pose, stage
-from idpad.synthesis.screens import screen, show_on_screen
-from idpad.synthesis.tampering import make_composite, make_synthetic
-from idpad.vocabulary import BONA_FIDE, Image, Quad
+from ..segmentation.geometry import project, rectangle
+from ..vocabulary import BONA_FIDE, Image, Quad
+from .artefacts import Artefact, as_card
+from .backgrounds import Backgrounds
+from .camera import camera, photograph
+from .cards import issue_card
+from .countries import CARD_SIZE, Box, Country
+from .holders import Holder
+from .paint import Size
+from .printers import print_on_paper, print_on_plastic, printer
+from .scenes import draw_pose, stage
+from .screens import screen, show_on_screen
+from .tampering import make_composite, make_synthetic
 
 
 @dataclass(frozen=True)
@@ -73,9 +73,7 @@ def _make_artefact(rng: Generator, subject: Subject, label: str, rig: Rig) -> tu
         case "synthetic":
             return as_card(make_synthetic(rng, country, subject.holder, flaw)), None
         case "composite":
-            composite, edit = make_composite(
-                rng, country, card, issue_card(rng, country, subject.donor), flaw
-            )
+            composite, edit = make_composite(rng, country, card, issue_card(rng, country, subject.donor), flaw)
             return as_card(composite), edit
         case _ if label == BONA_FIDE:
             return as_card(card), None

@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from idpad.synthesis.artwork import blank, rosette
-from idpad.synthesis.countries import CARD_SIZE, MONO, Box, Country
-from idpad.synthesis.holders import Holder
-from idpad.synthesis.lettering import condense, stamp, typeset
-from idpad.synthesis.paint import Mask, blend, blur, clouds, grade, rounded_outline, silhouette, stroke
-from idpad.vocabulary import Image
+from ..vocabulary import Image
+from .artwork import blank, rosette
+from .countries import CARD_SIZE, MONO, Box, Country
+from .holders import Holder
+from .lettering import condense, stamp, typeset
+from .paint import Mask, blend, blur, clouds, grade, rounded_outline, silhouette, stroke
 
 INK = (28, 28, 34)
 FOIL_SIDE = 220
@@ -52,9 +52,7 @@ def add_foil(card: Image, rng: Generator, country: Country) -> None:
     x = min(box.x + box.width - 130, CARD_SIZE[0] - FOIL_SIDE)
     seal = Box(x, box.y + box.height - 170, FOIL_SIDE, FOIL_SIDE)
     hue = ((rng.uniform(0, 180) + 35 * clouds(rng, seal.size, (3, 3))) % 180).astype(np.uint8)
-    colours = cv2.cvtColor(
-        cv2.merge([hue, np.full_like(hue, 120), np.full_like(hue, 245)]), cv2.COLOR_HSV2RGB
-    )
+    colours = cv2.cvtColor(cv2.merge([hue, np.full_like(hue, 120), np.full_like(hue, 245)]), cv2.COLOR_HSV2RGB)
     lines = cv2.convertScaleAbs(_foil_mask(country.petals), alpha=rng.uniform(0.3, 0.8))
     card[seal.region] = blend(card[seal.region], colours, lines)
 

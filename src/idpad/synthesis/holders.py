@@ -11,10 +11,10 @@ from faker import Faker
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from idpad.synthesis.countries import Country
-from idpad.synthesis.photos import read_cropped
-from idpad.synthesis.portraits import draw_portrait
-from idpad.vocabulary import Image
+from ..vocabulary import Image
+from .countries import Country
+from .photos import read_cropped
+from .portraits import draw_portrait
 
 # A Faker is slow to build, so threads share one, and its seed must hold until both names are drawn.
 _faker = cache(Faker)

@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image as Pillow
 from PIL import ImageDraw, ImageFont
 
-from idpad.synthesis.paint import Colour, Mask, blend, size_of
-from idpad.vocabulary import Image
+from ..vocabulary import Image
+from .paint import Colour, Mask, blend, size_of
 
 
 @cache

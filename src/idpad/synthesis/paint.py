@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 
-from idpad.vocabulary import Image
+from ..vocabulary import Image
 
 T = TypeVar("T")
 Size: TypeAlias = tuple[int, int]
@@ -20,7 +20,7 @@ Mask: TypeAlias = NDArray[np.uint8]
 """Opacity from 0 to 255, shape (height, width)."""
 Field: TypeAlias = NDArray[np.float32]
 
-_NORMAL_QUANTILES = np.float32([NormalDist().inv_cdf((byte + 0.5) / 256) for byte in range(256)])
+_NORMAL_QUANTILES = np.array([NormalDist().inv_cdf((byte + 0.5) / 256) for byte in range(256)], np.float32)
 _SUBPIXEL_BITS = 4
 
 
@@ -30,7 +30,7 @@ def size_of(pixels: NDArray[np.generic]) -> Size:
 
 def pick(rng: Generator, options: Sequence[T]) -> T:
     """Unlike `rng.choice`, this leaves the option's type alone."""
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]
 
 
 def hsv(hue: float, saturation: float, value: float) -> Colour:

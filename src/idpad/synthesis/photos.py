@@ -4,10 +4,10 @@ from pathlib import Path
 
 import cv2
 
-from idpad.errors import InputError
-from idpad.intake.decoding import read_image
-from idpad.synthesis.paint import Size, size_of
-from idpad.vocabulary import Image
+from ..errors import InputError
+from ..intake.decoding import read_image
+from ..vocabulary import Image
+from .paint import Size, size_of
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp", ".heic")
 
@@ -30,9 +30,7 @@ def read_photo(path: Path) -> Image:
         raise InputError(f"{path}: {error}.") from error
 
 
-def read_cropped(
-    path: Path, size: Size, zoom: float = 1.0, centre: tuple[float, float] = (0.5, 0.5)
-) -> Image:
+def read_cropped(path: Path, size: Size, zoom: float = 1.0, centre: tuple[float, float] = (0.5, 0.5)) -> Image:
     """The largest part of a photo that has the shape of `size`, or 1/`zoom` of that, scaled to `size`."""
     photo = read_photo(path)
     full_width, full_height = size_of(photo)

@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from idpad.synthesis.paint import (
+from ..vocabulary import Image
+from .paint import (
     Colour,
     Size,
     any_colour,
@@ -20,7 +21,6 @@ from idpad.synthesis.paint import (
     silhouette,
     stroke,
 )
-from idpad.vocabulary import Image
 
 CANVAS = (350, 450)
 
@@ -59,9 +59,7 @@ def draw_portrait(rng: Generator, size: Size) -> Image:
     return cv2.resize(blur(canvas, 1.0), size)
 
 
-def _draw_features(
-    canvas: Image, rng: Generator, centre: tuple[float, float], skin: Colour, hair: Colour
-) -> None:
+def _draw_features(canvas: Image, rng: Generator, centre: tuple[float, float], skin: Colour, hair: Colour) -> None:
     x, y = centre
     spacing, eye = rng.uniform(34, 43), rng.uniform((15, 6), (19, 9))
     iris, brow = hsv(rng.uniform(0.05, 0.6), 0.45, rng.uniform(0.2, 0.5)), int(rng.integers(3, 7))

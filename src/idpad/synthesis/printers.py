@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from idpad.segmentation.geometry import rectangle
-from idpad.synthesis.artefacts import Artefact, as_card, card_shape
-from idpad.synthesis.countries import CARD_SIZE, CORNER_RADIUS
-from idpad.synthesis.paint import blend, blur, clouds, grade, grain, rounded_outline, shade, silhouette
-from idpad.vocabulary import Image
+from ..segmentation.geometry import rectangle
+from ..vocabulary import Image
+from .artefacts import Artefact, as_card, card_shape
+from .countries import CARD_SIZE, CORNER_RADIUS
+from .paint import blend, blur, clouds, grade, grain, rounded_outline, shade, silhouette
 
 WHITE = (255, 255, 255)
 SHEET_MARGIN = 170

@@ -4,10 +4,11 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from idpad.segmentation.geometry import Transform, project, rectangle, rotation, warp
-from idpad.synthesis.artefacts import Artefact
-from idpad.synthesis.countries import CARD_SIZE
-from idpad.synthesis.paint import (
+from ..segmentation.geometry import Transform, project, rectangle, rotation, warp
+from ..vocabulary import Image, Quad
+from .artefacts import Artefact
+from .countries import CARD_SIZE
+from .paint import (
     Mask,
     Size,
     blend,
@@ -21,9 +22,8 @@ from idpad.synthesis.paint import (
     size_of,
     to_mask,
 )
-from idpad.synthesis.portraits import skin_tone
-from idpad.synthesis.screens import sample_grid
-from idpad.vocabulary import Image, Quad
+from .portraits import skin_tone
+from .screens import sample_grid
 
 COARSE = (96, 54)
 """Light varies slowly, so it is worked out at this size."""

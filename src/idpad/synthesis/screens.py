@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from idpad.segmentation.geometry import Transform
-from idpad.synthesis.artefacts import Artefact, PixelGrid, card_shape
-from idpad.synthesis.backgrounds import Backgrounds
-from idpad.synthesis.countries import CARD_SIZE
-from idpad.synthesis.lettering import stamp
-from idpad.synthesis.paint import fill, flat, grade, pick, rounded_outline, shade, silhouette, size_of
-from idpad.vocabulary import Image
+from ..segmentation.geometry import Transform
+from ..vocabulary import Image
+from .artefacts import Artefact, PixelGrid, card_shape
+from .backgrounds import Backgrounds
+from .countries import CARD_SIZE
+from .lettering import stamp
+from .paint import fill, flat, grade, pick, rounded_outline, shade, silhouette, size_of
 
 TILE = 24
 """Samples across one period of the subpixel lattice."""
@@ -38,9 +38,7 @@ def screen(number: int) -> Screen:
     return Screen(("rgb", "bgr", "diamond")[number % 3], rng.uniform(700, 1000), white, rng.uniform(3, 9))
 
 
-def show_on_screen(
-    rng: Generator, card: Image, device: Screen, flaw: float, scenery: Backgrounds
-) -> Artefact:
+def show_on_screen(rng: Generator, card: Image, device: Screen, flaw: float, scenery: Backgrounds) -> Artefact:
     """A careless attacker shows the card in a viewer, bezel and all; a careful one fills the frame."""
     size = (CARD_SIZE[0] + 2 * MARGIN[0], CARD_SIZE[1] + 2 * MARGIN[1])
     if rng.random() < 1.2 * flaw:

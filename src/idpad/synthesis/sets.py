@@ -10,17 +10,17 @@ from pathlib import Path
 
 import numpy as np
 
-from idpad.errors import InputError
-from idpad.files import replacing, sha256
-from idpad.progress import track
-from idpad.synthesis.backgrounds import Backgrounds
-from idpad.synthesis.captures import Rig, Subject, capture
-from idpad.synthesis.cards import issue_card
-from idpad.synthesis.countries import COUNTRIES, DESIGNS
-from idpad.synthesis.holders import invent_holder
-from idpad.synthesis.paint import pick
-from idpad.synthesis.photos import list_photos
-from idpad.vocabulary import BONA_FIDE, SPECIES
+from ..errors import InputError
+from ..files import replacing, sha256
+from ..progress import track
+from ..vocabulary import BONA_FIDE, SPECIES
+from .backgrounds import Backgrounds
+from .captures import Rig, Subject, capture
+from .cards import issue_card
+from .countries import COUNTRIES, DESIGNS
+from .holders import invent_holder
+from .paint import pick
+from .photos import list_photos
 
 __all__ = ["COUNTRIES", "DEVICES", "LABELS", "SetPlan", "generate_set"]
 
@@ -59,9 +59,7 @@ class SetPlan:
         if not 0 <= self.skill <= 1:
             raise InputError(f"skill must be from 0 to 1, not {self.skill}.")
         if not all(SHORTEST_SIDE <= side <= LONGEST_SIDE for side in self.size):
-            raise InputError(
-                f"size must be {SHORTEST_SIDE} to {LONGEST_SIDE} pixels a side, not {self.size}."
-            )
+            raise InputError(f"size must be {SHORTEST_SIDE} to {LONGEST_SIDE} pixels a side, not {self.size}.")
 
 
 def generate_set(plan: SetPlan, folder: Path, workers: int | None = None) -> int:

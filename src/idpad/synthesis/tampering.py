@@ -7,20 +7,18 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from idpad.synthesis.artwork import blank
-from idpad.synthesis.cards import add_foil, personalise
-from idpad.synthesis.countries import BOOK, CARD_SIZE, FIELDS, LIGHT, MONO, SANS, SERIF, Box, Country
-from idpad.synthesis.holders import Holder
-from idpad.synthesis.paint import blend, blur, clouds, grade, pick, shade, silhouette, size_of
-from idpad.vocabulary import Image
+from ..vocabulary import Image
+from .artwork import blank
+from .cards import add_foil, personalise
+from .countries import BOOK, CARD_SIZE, FIELDS, LIGHT, MONO, SANS, SERIF, Box, Country
+from .holders import Holder
+from .paint import blend, blur, clouds, grade, pick, shade, silhouette, size_of
 
 SURROUND = 18
 """Pixels of the card round a pasted part that its edge and shadow may touch."""
 
 
-def make_composite(
-    rng: Generator, country: Country, card: Image, donor: Image, flaw: float
-) -> tuple[Image, Box]:
+def make_composite(rng: Generator, country: Country, card: Image, donor: Image, flaw: float) -> tuple[Image, Box]:
     """The card with the donor's portrait or some of the donor's fields, and the box of the edit."""
     if rng.random() < 0.5:
         part = country.portrait
@@ -30,9 +28,7 @@ def make_composite(
     box = Box(part.x - SURROUND, part.y - SURROUND, part.width + 2 * SURROUND, part.height + 2 * SURROUND)
 
     patch = _recapture(rng, donor[box.region], flaw)
-    cut = (
-        np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * part.size + SURROUND + rng.uniform(-5, 5, (4, 2)) * flaw
-    )
+    cut = np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * part.size + SURROUND + rng.uniform(-5, 5, (4, 2)) * flaw
     seamless = rng.random() > 1.5 * flaw
     composite = card.copy()
     join = _blend_in if seamless else _glue_on
