@@ -53,15 +53,15 @@ border:  # finds what was changed on the card
   network: mobilenetv2_100.ra_in1k  # a timm name
   pretrained: true
   width: 1.0  # channel multiplier; pretrained weights need 1.0
-  blocks: 5  # how many of the network's block groups to keep; MobileNetV2 has 7
+  blocks: 4  # how many of the network's block groups to keep; MobileNetV2 has 7
   card: [672, 416]  # the rectified card's width and height
   margin: 0.0  # share of each side that shows what lies around the card
-  crop: 128  # train on squares of this side; null trains on the whole card
-  top_share: 0.005  # share of regions, most suspect first, that make the card's score; 1 is their mean
+  crop: 96  # train on squares of this side; null trains on the whole card
+  top_share: 0.008  # share of regions, most suspect first, that make the card's score; 1 is their mean
   forge: true  # also train on forgeries made in memory from bona fide training cards
   augmentation: light  # or aggressive
   batch: 32
-  learning_rate: 0.001
+  learning_rate: 0.002
   schedule: cosine  # or constant
   weight_decay: 0.01
   epoch_steps: 200
@@ -73,15 +73,15 @@ source:  # finds what the card was copied onto; its keys are the border stage's
   network: mobilenetv2_100.ra_in1k
   pretrained: true
   width: 1.0
-  blocks: 5
+  blocks: 4
   card: [672, 416]
   margin: 0.03
-  crop: 128
+  crop: 64
   top_share: 1.0
   forge: false
   augmentation: light
   batch: 32
-  learning_rate: 0.001
+  learning_rate: 0.002
   schedule: cosine
   weight_decay: 0.01
   epoch_steps: 200

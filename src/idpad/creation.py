@@ -40,7 +40,7 @@ def create_workspace(root: Path, locations: Mapping[str, str], preset: str = "de
         raise InputError(f"{root} is a file. Name a folder.")
     storage = {key: url if "://" in url else str(Path(url).expanduser().resolve()) for key, url in locations.items()}
     changes = {**YAML(typ="safe").load(PRESETS)[preset], "storage": storage}
-    settings_with(changes)
+    workspace.check_storage(settings_with(changes))
     change_settings(workspace.params, changes)
     if not (pipeline := workspace.root / "dvc.yaml").exists():
         write_whole(pipeline, Path(__file__).with_name("dvc.yaml").read_bytes())

@@ -46,7 +46,18 @@ class Workspace:
 
     @cached_property
     def settings(self) -> Settings:
-        return load_settings(self.params)
+        return self.check_storage(load_settings(self.params))
+
+    def check_storage(self, settings: Settings) -> Settings:
+        source, *others = (f"{self.folder_of(url) or url.rstrip('/')}/" for _, url in settings.storage)
+        for name, place in zip(
+            ("storage.remote", "storage.publish", "the workspace"), [*others, f"{self.root}/"], strict=True
+        ):
+            if place.startswith(source):
+                raise InputError(
+                    f"params.yaml: {name} lies inside storage.source, and would be ingested. Move one of them."
+                )
+        return settings
 
     def store(self, location: str) -> Store:
         return open_store(location, self.root, self.settings.intake.threads)

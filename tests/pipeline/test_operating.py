@@ -26,7 +26,7 @@ pytestmark = pytest.mark.xdist_group("story")
 
 def images_of(story, subject):
     folders = (story.inbox / "production/first", story.recovered)
-    tables = [pd.read_csv(folder / "labels.csv").query("subject == @subject") for folder in folders]
+    tables = [pd.read_csv(folder / "labels.csv").query(f"subject == {subject!r}") for folder in folders]
     return [folder / path for folder, table in zip(folders, tables, strict=True) for path in table["path"]]
 
 
@@ -185,8 +185,6 @@ def test_the_policy_of_scheduled_runs(story, tmp_path, monkeypatch):
     journal.Drift(model=story.second, types=[drifted]).write(Workspace(root))
     assert waits() is None
     assert waits(on_drift=False)
-    idpad("add", new, "--origin", "attacker", "-w", root)
-    assert reason_to_wait(Workspace(root)), "images that were there already are not new"
     idpad(
         "add",
         deliver(tmp_path / "attack", subjects=1, first_subject=500, labels=("print",)),

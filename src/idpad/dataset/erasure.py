@@ -18,7 +18,7 @@ from .catalog import read_catalog, write_table
 from .index import Index
 from .packs import Packs, members_of, write_pack
 from .similarity import near_duplicate_pairs
-from .tracking import object_key, tracked_md5
+from .tracking import md5_of, object_key
 
 UNFINISHED, DOOMED_OBJECTS = "erasing", "erasing_objects"
 _NAMES = "(json_extract(claim, '$.subject') = ?1 OR json_extract(claim, '$.donor') = ?1)"
@@ -120,12 +120,10 @@ def purge_stored_copies(workspace: Workspace, index: Index) -> None:
 
 
 def _retire(pack: Path, index: Index) -> None:
-    pointer = pack.with_suffix(".zip.dvc")
-    if pointer.exists():
-        with index:
-            doomed = json.loads(index.fact(DOOMED_OBJECTS) or "[]")
-            index.set_fact(DOOMED_OBJECTS, json.dumps([*doomed, tracked_md5(pointer)]))
-        pointer.unlink()
+    with index:
+        doomed = json.loads(index.fact(DOOMED_OBJECTS) or "[]")
+        index.set_fact(DOOMED_OBJECTS, json.dumps([*doomed, md5_of(pack)]))
+    pack.with_suffix(".zip.dvc").unlink(missing_ok=True)
     pack.unlink()
 
 

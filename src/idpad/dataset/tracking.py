@@ -1,5 +1,7 @@
 """A workspace's DVC."""
 
+import errno
+import hashlib
 import logging
 import os
 import sys
@@ -90,6 +92,13 @@ def tracked_md5(pointer: Path | str) -> str:
     return YAML(typ="safe").load(pointer)["outs"][0]["md5"]
 
 
+def md5_of(path: Path) -> str | None:
+    if not path.exists():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+
+
 def object_key(md5: str) -> str:
     """Where DVC keeps an object, in its cache and on a remote."""
     return f"files/md5/{md5[:2]}/{md5[2:]}"
@@ -103,5 +112,9 @@ def _explained(action: str, failure: type[IdpadError]) -> Iterator[None]:
         logging.getLogger(name).setLevel(logging.ERROR)
     try:
         yield
-    except DvcException as error:
+    except Exception as error:
+        # A remote's own errors come through DVC unwrapped.
+        unexpected = not isinstance(error, DvcException) and failure is not StoreError
+        if unexpected or getattr(error, "errno", None) == errno.ENOSPC:
+            raise
         raise failure(f"`dvc {action}` failed: {error}") from error

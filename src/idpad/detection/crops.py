@@ -16,6 +16,7 @@ from ..vocabulary import BONA_FIDE, Image
 from .augmentation import AUGMENTATIONS
 from .cards import Cards
 from .distributed import share
+from .networks import is_local
 from .sampling import balanced_class_weights, draw_odds
 
 CROPS_PER_CARD = 2
@@ -23,6 +24,7 @@ LAYOUT_CARDS = 16
 # Forgeries made here, for each bona fide card, when the stage knows their species.
 FORGED = {"composite": 1.0, "synthetic": 0.1}
 Box = NDArray[np.float32]
+_WHOLE = np.array([0, 0, 1, 1], np.float32)
 
 
 class CropBatch(NamedTuple):
@@ -69,7 +71,7 @@ class CropBatches(torch.utils.data.Dataset[CropBatch]):
         return [
             position
             for position, label, forged, _ in records
-            if self._is_local(label) and not forged and self._cards.edit_box(position) is None
+            if is_local(label, self._recipe) and not forged and self._cards.edit_box(position) is None
         ]
 
     def __getitem__(self, step: int) -> CropBatch:
@@ -77,14 +79,16 @@ class CropBatches(torch.utils.data.Dataset[CropBatch]):
         for slot, row in self._draw(step):
             rng = np.random.default_rng([self._seed, step, 1 + slot])
             card, label, box = self._card(rng, row)
-            for _ in range(CROPS_PER_CARD if self._recipe.crop else 1):
+            views = [(card, label, box)] * (CROPS_PER_CARD if self._recipe.crop else 1)
+            seeds = rng.integers(2**63, size=len(views))
+            if self._records[row].forged and len(views) > 1:
+                # The very same crop of the untouched card, so that the edit is all there is to learn from.
+                views[1], seeds[1] = (self._cards.card(self._records[row].position), BONA_FIDE, box), seeds[0]
+            for (card, label, box), rng in zip(views, map(np.random.default_rng, seeds), strict=True):
                 pixels, shares = self._crop(rng, card, box)
+                shares = _WHOLE if label == BONA_FIDE else shares
                 samples.append(
-                    (
-                        AUGMENTATIONS[self._recipe.augmentation](rng, pixels),
-                        self._classes.index(label),
-                        shares,
-                    )
+                    (AUGMENTATIONS[self._recipe.augmentation](rng, pixels), self._classes.index(label), shares)
                 )
         return CropBatch(*(torch.from_numpy(np.stack(part)) for part in zip(*samples, strict=True)))
 
@@ -97,14 +101,11 @@ class CropBatches(torch.utils.data.Dataset[CropBatch]):
         chances = np.random.default_rng([self._seed, step]).random(count)
         return list(enumerate(np.searchsorted(self._cumulative[:-1], chances, side="right").tolist()))[rank::processes]
 
-    def _is_local(self, label: str) -> bool:
-        return self._recipe.top_share < 1 and label not in (BONA_FIDE, "synthetic")
-
     def _card(self, rng: Generator, row: int) -> tuple[Image, str, Box | None]:
         position, label, forged, document_type = self._records[row]
         card = self._cards.card(position)
         if not forged:
-            box = self._cards.edit_box(position) if self._is_local(label) else None
+            box = self._cards.edit_box(position) if is_local(label, self._recipe) else None
             return card, label, self.located.get(position) if box is None else box
         layout, peers = self._layout(document_type), self._peers[document_type]
         if not layout.fields and not layout.portrait:
@@ -112,8 +113,8 @@ class CropBatches(torch.utils.data.Dataset[CropBatch]):
         donor = self._cards.card(int(rng.choice(peers[peers != position])))
         if label == "synthetic":
             return forge_synthetic(rng, card, donor, layout), label, None
-        card, (x, y, width, height) = forge_composite(rng, card, donor, layout)
-        return card, label, np.array([x, y, x + width, y + height], np.float32)
+        card, edit = forge_composite(rng, card, donor, layout)
+        return card, label, _corners(edit)
 
     def _crop(self, rng: Generator, card: Image, box: Box | None) -> tuple[Image, Box]:
         size = np.array(card.shape[1::-1])
@@ -129,8 +130,13 @@ class CropBatches(torch.utils.data.Dataset[CropBatch]):
                 point[axis] = box[axis + 2 * rng.integers(2)]
             corner = point - side * rng.uniform(0.25, 0.75, 2)
         x, y = corner = np.clip(corner, 0, size - side).astype(int)
-        shares = [0, 0, 1, 1] if box is None else (box - np.tile(corner, 2)) / np.tile(side, 2)
+        shares = _WHOLE if box is None else (box - np.tile(corner, 2)) / np.tile(side, 2)
         return card[y : y + side[1], x : x + side[0]], np.asarray(shares, np.float32)
 
     def _learn_layout(self, document_type: str) -> Layout:
         return Layout.learn([self._cards.card(int(peer)) for peer in self._peers[document_type][:LAYOUT_CARDS]])
+
+
+def _corners(box: tuple[int, int, int, int]) -> Box:
+    x, y, width, height = box
+    return np.array([x, y, x + width, y + height], np.float32)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from ..errors import IdpadError, InputError
 from ..settings import PrototypeRecipe, Recipe, StageRecipe
+from ..vocabulary import BONA_FIDE
 from .folding import fold_norms
 
 
@@ -39,12 +40,18 @@ class Trunk(nn.Module):
 class RegionNetwork(nn.Module):
     """A stage. It judges each region of what it is shown, so it can learn on crops and score whole cards."""
 
-    def __init__(self, recipe: StageRecipe, species: int, pretrained: bool, weights: Path | None = None) -> None:
+    local: Tensor
+    usual: Tensor
+    """For each species, the evidence that bona fide cards seldom pass. It is the zero of the output."""
+
+    def __init__(self, recipe: StageRecipe, species: list[str], pretrained: bool, weights: Path | None = None) -> None:
         super().__init__()
         self.trunk = Trunk(recipe, pretrained, weights)
-        self.head = nn.Conv2d(self.trunk.channels, species, 1)
+        self.head = nn.Conv2d(self.trunk.channels, len(species), 1)
         nn.init.normal_(self.head.weight, std=0.01)
         self.top_share = recipe.top_share
+        self.register_buffer("local", torch.tensor([is_local(name, recipe) for name in species]), persistent=False)
+        self.register_buffer("usual", torch.zeros(len(species)))
 
     def regions(self, pixels: Tensor) -> Tensor:
         """Each species' log-odds against bona fide, shape (batch, species, rows, columns)."""
@@ -52,11 +59,17 @@ class RegionNetwork(nn.Module):
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """The evidence for each species, shape (batch, species), and the regions that it was pooled from."""
-        regions = self.regions(pixels)
+        regions = self.regions(pixels) - self.usual[:, None, None]
         flat = regions.flatten(2)
-        if self.top_share < 1:
-            flat = flat.topk(max(1, round(self.top_share * flat.shape[2]))).values
-        return flat.mean(2), regions
+        if self.top_share == 1:
+            return flat.mean(2), regions
+        worst = flat.topk(max(1, round(self.top_share * flat.shape[2]))).values
+        return torch.where(self.local, worst.mean(2), flat.mean(2)), regions
+
+
+def is_local(label: str, recipe: StageRecipe) -> bool:
+    """Whether the class shows in one place on the card. A synthetic card, like a copy, is false all over."""
+    return recipe.top_share < 1 and label not in (BONA_FIDE, "synthetic")
 
 
 class EmbeddingNetwork(nn.Module):

@@ -18,6 +18,7 @@ from .sampling import steps_for
 
 CARDS_AT_ONCE = 4
 SUSPECT_SIDE = 48
+MIN_USUAL_CARDS, USUAL_CARDS = 8, 32
 
 
 def stage_course(
@@ -34,12 +35,20 @@ def stage_course(
     weights = torch.tensor(batches.class_weights.to_numpy(), dtype=torch.float32, device=DEVICE)
 
     def loss(batch: CropBatch) -> Tensor:
-        return region_loss(network.regions(batch.pixels), batch, weights, each_region=recipe.top_share < 1)
+        return region_loss(network.regions(batch.pixels), batch, weights, network.local)
 
     def validation_loss() -> float | None:
-        evidence = [pooled for pooled, _ in _judge(network, validation, range(len(validation)))]
-        scores = -torch.stack(evidence).logsumexp(1) if evidence else torch.empty(0)
-        return ranking_loss(scores, validation.table["label"].tolist())
+        labels = validation.table["label"].to_numpy()
+        evidence = _evidence(network, validation, range(len(validation)))
+        genuine = evidence[torch.from_numpy(labels == BONA_FIDE)]
+        if len(genuine) < MIN_USUAL_CARDS:
+            genuine = _evidence(
+                network, train, np.flatnonzero(train.table["label"] == BONA_FIDE)[:USUAL_CARDS].tolist()
+            )
+        # The most suspect regions of a card always outscore its mean, so one species would drown out another.
+        shift = genuine.mean(0) + 2 * genuine.std(0, correction=0)
+        network.usual += shift.to(DEVICE)
+        return ranking_loss(-(evidence - shift).logsumexp(1), labels.tolist())
 
     def locate_edits(steps: range) -> None:
         """An edit without a box is looked for where the network, as trained so far, most suspects it."""
@@ -56,20 +65,20 @@ def stage_course(
     return Course(name, recipe, epochs, steps, batches, loss, validation_loss, locate_edits)
 
 
-def region_loss(regions: Tensor, batch: CropBatch, class_weights: Tensor, each_region: bool) -> Tensor:
+def region_loss(regions: Tensor, batch: CropBatch, class_weights: Tensor, local: Tensor) -> Tensor:
     """Weighted cross-entropy of the regions, pooled over where each crop's class holds.
 
-    With `each_region`, every region that is known to be untouched must also look bona fide by itself,
+    Every region that is known to be untouched must also look free of the `local` species by itself,
     because a score that pools the most suspect regions is only as good as the worst of them.
     """
     logits = functional.pad(regions, (0, 0, 0, 0, 1, 0))
     cover = _cover(batch.boxes, regions.shape[2:])
     pooled = (logits * cover[:, None]).sum((2, 3)) / cover.sum((1, 2)).clamp(min=1e-6)[:, None]
     loss = (functional.cross_entropy(pooled, batch.classes, reduction="none") * class_weights[batch.classes]).mean()
-    if each_region:
+    if local.any():
         near_edit = functional.max_pool2d(cover, 3, 1, 1) > 0
         untouched = (batch.classes == 0)[:, None, None] | ~near_edit
-        loss = loss + (logits.logsumexp(1) * untouched).mean()
+        loss = loss + (functional.softplus(regions[:, local].logsumexp(1)) * untouched).mean()
     return loss
 
 
@@ -95,6 +104,11 @@ def _cover(boxes: Tensor, shape: torch.Size) -> Tensor:
         )
 
     return along(boxes[:, 1], boxes[:, 3], shape[0])[:, :, None] * along(boxes[:, 0], boxes[:, 2], shape[1])[:, None]
+
+
+def _evidence(network: RegionNetwork, cards: Cards, positions: Sequence[int]) -> Tensor:
+    pooled = [evidence for evidence, _ in _judge(network, cards, positions)]
+    return torch.stack(pooled) if pooled else torch.empty(0, len(network.usual))
 
 
 def _judge(network: RegionNetwork, cards: Cards, positions: Sequence[int]) -> Iterator[tuple[Tensor, Tensor]]:

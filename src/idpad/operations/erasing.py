@@ -38,7 +38,10 @@ def finish_erasure(workspace: Workspace) -> None:
             registry.record(entry)
         backup.push(workspace)
         erasure.purge_stored_copies(workspace, index)
-        workspace.store(workspace.settings.storage.remote).purge_history(backup.INDEX)
+        remote = workspace.store(workspace.settings.storage.remote)
+        remote.purge_history(backup.INDEX)
+        for prefix in ("files/", backup.PREFIX):
+            remote.purge_unfinished(prefix)
         with index:
             index.execute("DELETE FROM facts WHERE name IN (?, ?)", (UNFINISHED, DOOMED_OBJECTS))
     backup.push(workspace)

@@ -1,13 +1,12 @@
 """Puts right what a kill or a bad disk left behind, so that the next run needs no help."""
 
-import hashlib
 import json
 import shutil
 from contextlib import suppress
 from pathlib import Path
 
 from ..dataset.history import POINTERS, History
-from ..dataset.tracking import Tracking, object_key, tracked_md5
+from ..dataset.tracking import Tracking, md5_of, object_key, tracked_md5
 from ..errors import IdpadError
 from ..files import write_whole
 from ..workspace import Workspace
@@ -50,7 +49,7 @@ def restore_damaged_data(workspace: Workspace) -> list[str]:
     stamps, restored = {}, []
     for pointer in sorted(workspace.packs.glob("*.zip.dvc")):
         pack = pointer.with_suffix("")
-        if verified.get(pack.name) != _stamp(pack) and _md5(pack) != (md5 := tracked_md5(pointer)):
+        if verified.get(pack.name) != _stamp(pack) and md5_of(pack) != (md5 := tracked_md5(pointer)):
             _restore(workspace, pointer, md5)
             restored.append(pack.name)
         stamps[pack.name] = _stamp(pack)
@@ -61,11 +60,11 @@ def restore_damaged_data(workspace: Workspace) -> list[str]:
 
 def _restore(workspace: Workspace, pointer: Path, md5: str) -> None:
     pack, cached = pointer.with_suffix(""), workspace.dvc_cache / object_key(md5)
-    if _md5(cached) != md5:
+    if md5_of(cached) != md5:
         cached.unlink(missing_ok=True)
         with suppress(IdpadError):  # The check below says more than DVC's error would.
             Tracking(workspace.root).fetch(pointer)
-    if _md5(cached) != md5:
+    if md5_of(cached) != md5:
         raise IdpadError(
             f"The pack {pack.name} is damaged, and the remote has no sound copy of it. "
             "Check storage.remote, or restore the pack from a backup."
@@ -75,10 +74,3 @@ def _restore(workspace: Workspace, pointer: Path, md5: str) -> None:
 
 def _stamp(path: Path) -> list[int]:
     return [path.stat().st_size, path.stat().st_ctime_ns] if path.exists() else []
-
-
-def _md5(path: Path) -> str | None:
-    if not path.exists():
-        return None
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()

@@ -59,7 +59,7 @@ def _train(workspace: Workspace, stage: str) -> None:
     network: torch.nn.Module
     course: Course[Any] | None
     if isinstance(recipe, StageRecipe):
-        network = RegionNetwork(recipe, len(species), recipe.pretrained and not warm, weights)
+        network = RegionNetwork(recipe, species, recipe.pretrained and not warm, weights)
         course = stage_course(stage, network, species, (cards[0], cards[1]), recipe, settings.training)
         design = NetworkDesign(card=recipe.card, margin=margin, species=species)
     else:
@@ -83,7 +83,7 @@ def _train(workspace: Workspace, stage: str) -> None:
 def _inherit(network: torch.nn.Module, parent: Path, parent_species: list[str], species: list[str]) -> None:
     state = safetensors.torch.load_file(parent)
     for name, fresh in network.state_dict().items():
-        if name.startswith("head."):
+        if name in ("head.weight", "head.bias", "usual"):
             rows = [
                 state[name][parent_species.index(each)] if each in parent_species else fresh[row]
                 for row, each in enumerate(species)

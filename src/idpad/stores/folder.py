@@ -53,6 +53,12 @@ class FolderStore:
     def purge_history(self, key: str) -> None:
         """A folder keeps no old versions."""
 
+    def purge_unfinished(self, prefix: str) -> None:
+        # DVC's scratch files, and idpad's.
+        for pattern in (".*.tmp", ".*.partial"):
+            for path in self._path(prefix).rglob(pattern):
+                path.unlink()
+
     def _walk(self, prefix: str, above: frozenset[Path]) -> Iterator[Entry]:
         # Data sets are often assembled from links, so they are followed, though never in a circle.
         folder = self._path(prefix).resolve()

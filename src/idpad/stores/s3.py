@@ -67,6 +67,17 @@ class S3Store:
     def purge_history(self, key: str) -> None:
         self._delete_versions(key, keep_current=True)
 
+    def purge_unfinished(self, prefix: str) -> None:
+        pages = self._client.get_paginator("list_multipart_uploads")
+        with self._explained():
+            # MinIO lists uploads only for a whole key or for no prefix at all.
+            for page in list(pages.paginate(Bucket=self.bucket)):
+                for upload in page.get("Uploads", ()):
+                    if upload["Key"].startswith(self.prefix + prefix):
+                        self._client.abort_multipart_upload(
+                            Bucket=self.bucket, Key=upload["Key"], UploadId=upload["UploadId"]
+                        )
+
     def _delete_versions(self, key: str, keep_current: bool) -> None:
         # A plain delete only hides the object in a versioned bucket. In any other, its one version is "null".
         pages = self._client.get_paginator("list_object_versions")

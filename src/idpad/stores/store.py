@@ -46,6 +46,9 @@ class Store(Protocol):
     def purge_history(self, key: str) -> None:
         """Remove every version of the object but the current one."""
 
+    def purge_unfinished(self, prefix: str) -> None:
+        """Remove what killed uploads left under `prefix`."""
+
 
 def open_store(location: str | Path, base: Path = Path(), connections: int = 10) -> Store:
     if str(location).startswith("s3://"):

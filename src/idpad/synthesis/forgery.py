@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from ..vocabulary import Image
 from .countries import Box
@@ -35,6 +36,7 @@ FONTS = (
     "cmb10",
 )
 MIN_CARDS = 3
+PORTRAIT_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,9 @@ class Layout:
 
     blank: Image
     fields: list[Box]
+    """Lines of ink."""
+    unrest: NDArray[np.float64]
+    """How much each field varies between people: about 1 for a name, and near 0 for a caption."""
     portrait: Box | None
 
     @classmethod
@@ -52,34 +57,40 @@ class Layout:
         level = np.mean([cv2.mean(card)[:3] for card in cards], axis=0)
         even = np.stack([grade(card, level / np.maximum(cv2.mean(card)[:3], 1)) for card in cards])
         # Ink is dark, so the blank is what the lighter cards show.
-        blank = np.sort(even, axis=0)[int(0.7 * (len(cards) - 1) + 0.5)]
+        blank = np.sort(even, axis=0)[int(0.9 * (len(cards) - 1) + 0.5)]
         detail = np.stack([_detail(card, height) for card in even])
         variation = cv2.normalize(detail.std(axis=0), None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
         varying = cv2.threshold(variation, 0, 255, cv2.THRESH_OTSU)[1]
         blobs = _boxes(cv2.morphologyEx(varying, cv2.MORPH_CLOSE, np.ones((height // 40, height // 20), np.uint8)))
         tall = [box for box in blobs if box.height > height / 4 and 0.5 < box.width / box.height < 1.3]
         portrait = max(tall, key=lambda box: box.width * box.height, default=None)
-        # Lines of ink on any of the cards, where cards differ.
-        fields = [
-            box
-            for card in even[:8]
-            for box in _lines(card)
-            if varying[box.region].mean() > 40 and not (portrait and _inside(box, portrait))
-        ]
-        return cls(blank, fields, portrait)
+        fields = [box for card in even[:8] for box in _lines(card) if not (portrait and _inside(box, portrait))]
+        unrest = np.array([variation[box.region].mean() for box in fields])
+        return cls(blank, fields, unrest / max(np.percentile(unrest, 90), 1) if fields else unrest, portrait)
+
+    def pick_target(self, rng: Generator) -> Box | None:
+        portrait = self.portrait and (not self.fields or rng.random() < PORTRAIT_SHARE)
+        return self.portrait if portrait or not self.fields else self.pick_field(rng)
+
+    def pick_field(self, rng: Generator) -> Box:
+        """Mostly what differs between people, though a forger may also retype what does not."""
+        odds = 0.1 + np.minimum(self.unrest, 1) ** 2
+        return self.fields[rng.choice(len(odds), p=odds / odds.sum())]
 
 
 def forge_composite(rng: Generator, card: Image, donor: Image, layout: Layout) -> tuple[Image, Box]:
     """`card` with its portrait or a field replaced from `donor`, or a field erased and rewritten."""
     forged = card.copy()
     height = card.shape[0]
-    if layout.portrait and (not layout.fields or rng.random() < 0.2):
-        box = _widen(rng, layout.portrait, card, height // 25)
+    target = layout.pick_target(rng)
+    assert target
+    if target is layout.portrait:
+        box = _widen(rng, target, card, height // 25)
         _splice(rng, forged, donor, box, box)
         return forged, box
-    box = _widen(rng, _part_of(rng, pick(rng, layout.fields)), card, height // 60)
+    box = _widen(rng, _part_of(rng, target), card, height // 60)
     if rng.random() < 0.5:
-        elsewhere = _widen(rng, pick(rng, layout.fields), card, height // 60)
+        elsewhere = _widen(rng, layout.pick_field(rng), card, height // 60)
         _splice(rng, forged, donor, box if rng.random() < 0.6 else elsewhere, box)
     else:
         _rewrite(rng, forged, box, layout.blank)
@@ -91,8 +102,9 @@ def forge_synthetic(rng: Generator, card: Image, donor: Image, layout: Layout) -
     forged = grade(layout.blank, np.divide(cv2.mean(card)[:3], np.maximum(cv2.mean(layout.blank)[:3], 1)))
     if layout.portrait:
         forged[layout.portrait.region] = donor[layout.portrait.region]
+    personal = [field for field, unrest in zip(layout.fields, layout.unrest, strict=True) if unrest > 0.5]
     for box in _lines(card):
-        if any(_inside(box, field) for field in layout.fields):
+        if any(_inside(box, field) for field in personal):
             _erase(forged, box)
             _write(rng, forged, box, _ink_of(card[box.region]))
     return forged
@@ -182,7 +194,7 @@ def _lines(card: Image) -> list[Box]:
     strokes = cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, np.ones((height // 30, height // 30), np.uint8))
     ink = cv2.threshold(strokes, 0, 255, cv2.THRESH_OTSU)[1]
     words = _boxes(cv2.morphologyEx(ink, cv2.MORPH_CLOSE, np.ones((1, height // 30), np.uint8)))
-    return [box for box in words if height / 45 < box.height < height / 6 and box.width > 0.7 * box.height]
+    return [box for box in words if height / 45 < box.height < height / 9 and box.width > 0.7 * box.height]
 
 
 def _boxes(mask: Mask) -> list[Box]:

@@ -1,0 +1,35 @@
+# Every target makes the virtual environment if it is missing. It needs Python 3.11 or later, and git.
+PYTHON ?= python3
+BIN := .venv/bin
+WORKERS ?= 2
+
+.PHONY: install demo test lint bench constraints
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --upgrade pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,bench]'
+	touch $@
+
+# Only a folder that an earlier demo made is cleared.
+demo: install
+	if [ -d demo/inbox/production/night-1 ]; then rm -rf demo; fi
+	$(BIN)/idpad demo demo
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+test: lint
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup
+
+bench: install
+	$(BIN)/python benchmarks/speed.py
+
+# CUDA's packages differ by platform, and torch pins them itself.
+constraints: install
+	$(BIN)/pip freeze --exclude-editable | grep -viE '^(nvidia-|cuda-|triton)' > constraints.txt

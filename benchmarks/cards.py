@@ -1,0 +1,64 @@
+"""The images that the benchmarks share, generated once and kept in build/benchmarks."""
+
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from idpad.dataset.jobs import FindCards
+from idpad.dataset.memo import remembered
+from idpad.detection.cards import Cards
+from idpad.files import short_digest
+from idpad.segmentation.segmenter import STARTER
+from idpad.synthesis.sets import COUNTRIES, SetPlan, generate_set
+
+FOLDER = Path(__file__).resolve().parents[1] / "build/benchmarks"
+KNOWN, UNSEEN = COUNTRIES[:6], COUNTRIES[6:8]
+# No subject, camera, printer or screen is in two of these.
+TRAIN = SetPlan(240, countries=KNOWN, devices=(0, 1, 2, 3, 4, 5), skill=0.4, size=(960, 540), seed=1)
+VALIDATION = replace(TRAIN, subjects=72, first_subject=1200, devices=(6, 7))
+TEST = replace(TRAIN, subjects=300, first_subject=2400, devices=(8, 9, 10, 11))
+
+
+def generated_folder(plan: SetPlan) -> Path:
+    folder = FOLDER / short_digest(repr(plan))
+    if not (folder / "labels.csv").exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        generate_set(plan, folder)
+    return folder
+
+
+def generated(plan: SetPlan) -> pd.DataFrame:
+    return located(generated_folder(plan))
+
+
+def public(name: str) -> pd.DataFrame:
+    if not os.environ.get("IDPAD_TEST_DATA"):
+        raise SystemExit("Set IDPAD_TEST_DATA to the folder of the public test data.")
+    return located(Path(os.environ["IDPAD_TEST_DATA"], name))
+
+
+def located(folder: Path) -> pd.DataFrame:
+    """A label file as training reads it, indexed by path, with the starter segmenter's quads."""
+    table = pd.read_csv(folder / "labels.csv", dtype=str, keep_default_na=False)
+    table.index = pd.Index([str(folder / path) for path in table["path"]])
+    table = table.assign(group=table["subject"], origin="lab", new=True, cropped="cropped" in table)
+    job = FindCards(STARTER.read_bytes())
+
+    def locate(new):
+        work = job.load()
+        return (work(read(path), cropped) for path, cropped in new["cropped"].items())
+
+    return table.join(
+        remembered(FOLDER / f"{job.name}.parquet", table, locate, list(job.columns)).dropna(), how="inner"
+    )
+
+
+def read(path: str) -> bytes:
+    return Path(path).read_bytes()
+
+
+def cards_of(table: pd.DataFrame, recipe) -> Cards:
+    return Cards(table, read, recipe.card, getattr(recipe, "margin", 0.0))

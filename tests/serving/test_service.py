@@ -1,0 +1,122 @@
+import json
+import subprocess
+import sys
+import tempfile
+
+import numpy as np
+import pytest
+from commands import idpad
+from fastapi.testclient import TestClient
+from pictures import encode, pixels
+
+from idpad import Detector
+from idpad.errors import IdpadError
+from idpad.serving.api import create_api
+from idpad.serving.shelf import POINTER, Shelf
+from idpad.stores.store import open_store
+
+DARK = encode(np.full((64, 96, 3), (60, 0, 0), np.uint8), "PNG")
+TOKEN = "a-long-enough-secret"
+
+
+def point(shelf, model):
+    shelf.store.write(POINTER, json.dumps({"model": model, "since": "2027-01-01T00:00:00Z"}).encode())
+    return model
+
+
+@pytest.fixture
+def shelf(tmp_path, bundle_of):
+    shelf = Shelf(open_store(tmp_path))
+    point(shelf, shelf.put(bundle_of()))
+    return shelf
+
+
+def test_the_detector_follows_the_pointer_and_outlasts_a_damaged_bundle(bucket, bundle_of):
+    shelf = Shelf(open_store(f"{bucket.url}/live"))
+    with pytest.raises(IdpadError, match="No champion is published"):
+        Detector(shelf.store.url)
+    old = point(shelf, shelf.put(bundle_of()))
+    detector = Detector(shelf.store.url, refresh_seconds=None)
+    stricter = bundle_of(thresholds={"source": -50})
+    new = point(shelf, shelf.put(stricter))
+    shelf.store.write(f"models/{new}/design.json", bundle_of(thresholds={"source": -999}).files["design.json"])
+    assert (detector.refresh(), detector.model, detector.score(DARK, cropped=True).score) == (False, old, 40)
+    assert "checksum" in detector.problem
+    shelf.put(stricter)
+    assert (detector.refresh(), detector.problem, detector.score(DARK, cropped=True).score) == (True, None, -10)
+
+
+def test_checksums_rewritten_to_match_are_caught_by_the_id(shelf, bundle_of):
+    model = shelf.champion()
+    bundle_of(thresholds={"source": -999}).write(
+        lambda name, content: shelf.store.write(f"models/{model}/{name}", content)
+    )
+    with pytest.raises(IdpadError, match="is another model"):
+        Detector(shelf.store.url)
+
+
+def test_a_bundle_from_a_later_release_says_to_upgrade(shelf):
+    shelf.store.write(f"models/{shelf.champion()}/bundle.json", b'{"format": 2}')
+    with pytest.raises(IdpadError, match="Upgrade idpad"):
+        Detector(shelf.store.url)
+
+
+def test_scoring_loads_none_of_the_training_stack(shelf):
+    program = "import sys, idpad, idpad.serving.api\n"
+    program += f"idpad.Detector({shelf.store.url!r}).score({DARK!r}); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
+    assert {"onnxruntime"} == {"onnxruntime", "torch", "prefect", "dvc", "great_expectations", "pandas"} & set(loaded)
+
+
+@pytest.fixture
+def client(shelf):
+    api = create_api(Detector(shelf.store.url, None), TOKEN, 3 * 2**20)
+    return TestClient(api, headers={"Authorization": f"Bearer {TOKEN}"})
+
+
+def test_detect_health_and_metrics(client, shelf):
+    answer = client.post("/detect", files={"image": DARK}, data={"cropped": "true"}).json()
+    assert (answer["decision"], answer["score"], answer["model"]) == ("bona_fide", 40, shelf.champion())
+    assert client.get("/health").json() == {"status": "ok", "model": shelf.champion()}
+    assert (
+        f'idpad_decisions_total{{decision="bona_fide",model="{shelf.champion()}"}} 1.0' in client.get("/metrics").text
+    )
+
+
+@pytest.mark.parametrize(
+    ("request_", "status"),
+    [
+        ({"files": {"image": DARK}, "headers": {"Authorization": "Bearer wrong"}}, 401),
+        ({"files": {"image": b"not an image"}}, 422),
+        ({"files": {"picture": DARK}}, 400),
+        ({"files": {"image": DARK}, "data": {"cropped": "perhaps"}}, 400),
+        ({"files": [("image", DARK)] * 31}, 400),
+        ({"content": DARK}, 415),
+        ({"files": {"image": bytes(4 * 2**20)}}, 413),
+        ({"content": b"junk", "headers": {"Content-Type": "multipart/form-data; boundary=x"}}, 400),
+    ],
+)
+def test_bad_requests_are_refused_with_a_reason(client, request_, status):
+    answer = client.post("/detect", **request_)
+    assert (answer.status_code, bool(answer.json()["detail"])) == (status, True)
+
+
+def test_an_upload_without_a_length_is_capped_too(client):
+    start = b'--x\r\nContent-Disposition: form-data; name="image"; filename="a"\r\n\r\n'
+    body = iter([start, *[bytes(2**20)] * 4])
+    assert (
+        client.post("/detect", content=body, headers={"Content-Type": "multipart/form-data; boundary=x"}).status_code
+        == 413
+    )
+
+
+def test_a_large_upload_never_touches_the_disk(client, monkeypatch):
+    monkeypatch.delattr(tempfile.SpooledTemporaryFile, "rollover")
+    large = encode(pixels(0, (900, 900)), "BMP")
+    assert len(large) > 2 * 2**20
+    assert client.post("/detect", files={"image": large}).status_code == 200
+
+
+def test_any_address_but_loopback_needs_a_token(tmp_path):
+    # The folder is empty, so nothing could be served even if the guard were gone.
+    assert "IDPAD_TOKEN" in idpad("serve", "--published", tmp_path, "--host", "0.0.0.0", status=2).err

@@ -1,0 +1,91 @@
+import re
+
+import pytest
+from commands import git, idpad
+from pictures import put
+
+from idpad.creation import change_settings, create_workspace
+from idpad.dataset.history import History
+from idpad.errors import IdpadError, InputError
+from idpad.registry.ledger import Entry, Ledger
+from idpad.registry.models import Registry
+from idpad.registry.publishing import publish
+from idpad.settings import DEFAULTS, load_settings
+from idpad.workspace import Workspace
+
+
+@pytest.mark.parametrize(
+    ("written", "message"),
+    [
+        ("gate: {max_apcr: 0.1}", "gate.max_apcr: no such setting. Did you mean max_apcer?"),
+        ("gaet: {}", "gaet: no such setting. Did you mean gate?"),
+        ("gate: {max_apcer: 2}", "gate.max_apcer: Input should be less than 1 (got 2)"),
+        ("gate: {max_apcer: .nan}", "gate.max_apcer: Input should be a finite number"),
+        ("gate: {max_apcer: 2%}", "gate.max_apcer: Input should be a valid number"),
+        ("gate: {required_species: [mask]}", "gate.required_species: 'mask' is not one of the species"),
+        ("gate:", "gate: Input should be a valid dictionary"),
+        ("border: {crop: 999}", "border: crop must be at most"),
+        ("storage: {source: 'gs://bucket'}", "storage.source: must be a folder or s3://"),
+        ("storage: {source: inbox, remote: inbox/dvc}", "storage.remote lies inside storage.source"),
+        ("schedule: {cron: nightly}", "schedule.cron: 'nightly' is not a cron expression"),
+        ("schedule: {time_zone: Mars}", "schedule.time_zone: 'Mars' is not an IANA time zone"),
+        ("gate: {}\ngate: {}", "duplicate key"),
+        ("gate: [", "params.yaml cannot be read"),
+        ("", "must hold sections"),
+    ],
+)
+def test_a_bad_setting_is_named(tmp_path, written, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        Workspace(put(tmp_path, {"params.yaml": written})).settings  # noqa: B018
+
+
+def test_settings_saved_on_windows_read_the_same(tmp_path):
+    saved = put(tmp_path, {"params.yaml": "\ufeff" + DEFAULTS.read_text().replace("\n", "\r\n")})
+    assert load_settings(saved / "params.yaml") == load_settings(DEFAULTS)
+
+
+@pytest.mark.parametrize(
+    ("preset", "limit", "card"), [("default", 0.02, 672), ("small", 0.25, 448), ("paper", 0.02, 448)]
+)
+def test_presets_keep_the_comments(tmp_path, preset, limit, card):
+    workspace = create_workspace(tmp_path, {}, preset)
+    assert (workspace.settings.gate.max_apcer, workspace.settings.source.card[0]) == (limit, card)
+    assert re.findall("# .*", workspace.params.read_text()) == re.findall("# .*", DEFAULTS.read_text())
+
+
+def test_init_needs_no_git_identity_and_never_overwrites(tmp_path):
+    root = tmp_path / "my pad, é"
+    made = idpad("init", root, "--source", "s3://captures/cards", "--remote", "backup", "--json", cwd=tmp_path).json
+    assert (made["source"], made["remote"]) == ("s3://captures/cards", str(tmp_path / "backup"))
+    assert (git(root, "log", "--format=%an"), git(root, "status", "--porcelain")) == ("idpad\n", "")
+    assert "a workspace already" in idpad("init", root, status=2).err
+    assert "not a workspace" in idpad("status", "-w", tmp_path, "--json", status=2).json["error"]
+    assert idpad("status", "-w", root, "--json").json["champion"] is None
+
+
+def test_only_idpads_own_files_are_committed_and_no_image_can_be(workspace):
+    put(workspace.root, {"notes.txt": "mine", "inbox/a.jpg": 1, ".idpad/spool/a": 1, "data/packs/a.zip": 1})
+    git(workspace.root, "add", ".")
+    change_settings(workspace.params, {"training": {"seed": 1}})
+    History(workspace.root).commit("Change the seed")
+    assert git(workspace.root, "show", "--name-only", "--format=").split() == ["params.yaml"]
+    assert git(workspace.root, "status", "--porcelain") == "A  notes.txt\n"
+
+
+def test_a_ledger_line_cut_short_never_took_effect(tmp_path):
+    ledger = Ledger(tmp_path / "ledger.jsonl")
+    ledger.append(Entry(event="promoted", champion="a" * 12))
+    with ledger.path.open("a") as file:
+        file.write('{"event": "promoted", "champ')
+    ledger.append(Entry(event="rejected", champion="a" * 12))
+    assert [entry.event for entry in ledger.entries()] == ["promoted", "rejected"]
+    ledger.path.write_text("x" + ledger.path.read_text())
+    with pytest.raises(IdpadError, match="damaged at line 1"):
+        ledger.entries()
+
+
+def test_another_workspaces_champion_is_never_overwritten(workspace):
+    Registry(workspace.registry).record(Entry(event="promoted", champion="a" * 12))
+    put(workspace.root, {"published/champion.json": '{"model": "bbbbbbbbbbbb", "since": "2027-01-01T00:00:00Z"}'})
+    with pytest.raises(IdpadError, match="which this workspace never promoted"):
+        publish(workspace)
