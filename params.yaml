@@ -49,6 +49,11 @@ training:
   recovered_weight: 4.0  # how much more often an attacker-recovered image is drawn
   full_every: 10  # after this many warm starts in a row, a network starts again from pretrained weights
 
+segmenter:
+  fine_tune: false  # true tunes the starter on the training images that have a quad; the result faces the gate
+  steps: 1500
+  max_images: 2000
+
 border:  # finds what was changed on the card
   network: mobilenetv2_100.ra_in1k  # a timm name
   pretrained: true

@@ -11,7 +11,7 @@ from idpad.dataset.jobs import FindCards
 from idpad.dataset.memo import remembered
 from idpad.detection.cards import Cards
 from idpad.files import short_digest
-from idpad.segmentation.segmenter import STARTER
+from idpad.segmentation.starter import STARTER
 from idpad.synthesis.sets import COUNTRIES, SetPlan, generate_set
 
 FOLDER = Path(__file__).resolve().parents[1] / "build/benchmarks"

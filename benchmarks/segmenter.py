@@ -18,7 +18,8 @@ from scipy.stats import binomtest
 
 from idpad.segmentation.annotations import read_annotations
 from idpad.segmentation.geometry import full_frame, project, quad_iou, rectify, side_lengths, warp
-from idpad.segmentation.segmenter import STARTER, Segmenter
+from idpad.segmentation.segmenter import Segmenter
+from idpad.segmentation.starter import STARTER
 from idpad.synthesis.sets import SetPlan, generate_set
 from idpad.vocabulary import Image, Quad
 

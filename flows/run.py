@@ -47,6 +47,7 @@ def try_candidate(
         return RunSummary.unchanged(workspace, tally, None, "There are no labelled images yet.")
     if earlier := earlier_verdict(workspace, data_version, full):
         return RunSummary.repeated(workspace, tally, earlier)
+    stages.choose_segmenter(workspace)
     stages.plan(workspace, data_version, full, keep_networks)
     for name in STAGES:
         if workspace.settings.compute.dask:

@@ -1,12 +1,24 @@
 """The stages of dvc.yaml. Each task asks DVC for one, and DVC runs it only if it is stale."""
 
+from ..dataset.assembly import record_uses
+from ..dataset.catalog import read_catalog
+from ..dataset.index import open_index
 from ..dataset.tracking import Tracking
 from ..operations.repair import keep_lock_file
 from ..progress import console
 from ..stages.commands import bring_up_to_date
 from ..stages.manifests import write_manifests
+from ..stages.tuning import write_segmenter
 from ..workspace import Workspace
 from .step import step
+
+
+@step("segmenter")
+def choose_segmenter(workspace: Workspace) -> None:
+    # The first step in which a model may see the images, so their splits are binding from here.
+    with open_index(workspace) as index:
+        record_uses(index, read_catalog(workspace.catalog))
+    write_segmenter(workspace)
 
 
 @step("plan")

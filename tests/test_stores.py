@@ -52,7 +52,9 @@ def test_purging_reaches_old_versions(bucket):
     for key in ("files/cut", "other/cut"):
         bucket.client.create_multipart_upload(Bucket=bucket.name, Key=key)
     store.purge_unfinished("files/")
-    assert [upload["Key"] for upload in bucket.client.list_multipart_uploads(Bucket=bucket.name)["Uploads"]] == ["other/cut"]
+    assert [upload["Key"] for upload in bucket.client.list_multipart_uploads(Bucket=bucket.name)["Uploads"]] == [
+        "other/cut"
+    ]
     assert sorted(bucket.every_version()) == [("index", b"new"), ("pack2", b"new"), ("pack2", b"old")]
 
 

@@ -28,6 +28,8 @@ from .errors import InputError
 from .vocabulary import BONA_FIDE, Origin, Stage
 
 DEFAULTS = Path(__file__).with_name("params.yaml")
+MODEL_SECTIONS = {"species", "training", "segmenter", "border", "source", "prototypes", "calibration"}
+"""Those that decide what model the data gives."""
 
 Rate = Annotated[float, Field(gt=0, lt=1)]
 Share = Annotated[float, Field(gt=0, le=1)]
@@ -122,6 +124,12 @@ class PrototypeRecipe(Recipe):
     query: Annotated[int, Field(ge=2)]
 
 
+class SegmenterTuning(Section):
+    fine_tune: bool
+    steps: PositiveInt
+    max_images: PositiveInt
+
+
 class Evaluation(Section):
     max_subjects: PositiveInt
     max_frames: PositiveInt
@@ -205,6 +213,7 @@ class Settings(Section):
     intake: Intake
     validation: Validation
     training: Training
+    segmenter: SegmenterTuning
     border: StageRecipe
     source: StageRecipe
     prototypes: PrototypeRecipe

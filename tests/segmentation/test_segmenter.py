@@ -14,7 +14,8 @@ from idpad.cli.segment import segment
 from idpad.errors import InputError
 from idpad.segmentation.annotations import read_annotations
 from idpad.segmentation.geometry import full_frame, project, quad_iou, rectify, warp
-from idpad.segmentation.segmenter import STARTER, Segmenter
+from idpad.segmentation.segmenter import Segmenter
+from idpad.segmentation.starter import STARTER
 from idpad.synthesis.backgrounds import Backgrounds
 from idpad.synthesis.sets import SetPlan, generate_set
 
@@ -100,7 +101,7 @@ def test_locating_needs_no_torch():
 def test_the_command_goes_on_past_an_unreadable_file(captures, tmp_path):
     (tmp_path / "broken.jpg").write_text("no image")
     PIL.Image.new("RGB", (320, 240), "grey").save(tmp_path / "empty.png")
-    paths = [str(path) for path in (tmp_path / "broken.jpg", captures[0].path, tmp_path / "empty.png")]
+    paths = [str(path) for path in (tmp_path / "broken.jpg", captures[0].load.args[0], tmp_path / "empty.png")]
     app = typer.Typer()
     app.command()(segment)
     result = CliRunner().invoke(app, [*paths, "--json"])

@@ -3,7 +3,7 @@ import onnx.parser
 import pytest
 import safetensors.numpy
 
-from idpad.segmentation.segmenter import STARTER
+from idpad.segmentation.starter import STARTER
 from idpad.serving.bundle import ARRAYS, DESIGN, SEGMENTER, Bundle, Lineage
 from idpad.serving.design import Design, NetworkDesign
 

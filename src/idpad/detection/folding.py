@@ -37,7 +37,11 @@ class FoldedConv(nn.Module):
         self.bias = nn.Parameter((norm.bias - norm.running_mean * norm.weight / self.deviation).detach())
         self.same = isinstance(conv, Conv2dSame)
         self.stride, self.padding, self.groups = conv.stride, conv.padding, conv.groups
-        self.halves_depthwise = self.groups > 1 and (conv.kernel_size, self.stride, self.padding) == ((3, 3), (2, 2), (1, 1))
+        self.halves_depthwise = self.groups > 1 and (conv.kernel_size, self.stride, self.padding) == (
+            (3, 3),
+            (2, 2),
+            (1, 1),
+        )
 
     def forward(self, features: Tensor) -> Tensor:
         kernel = self.weight * (self.gain / self.deviation).view(-1, 1, 1, 1)

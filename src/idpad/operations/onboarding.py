@@ -6,7 +6,7 @@ from ..detection.routing import MIN_SUPPORT_SUBJECTS
 from ..errors import InputError
 from ..intake.requests import AddRequest, survey_request
 from ..registry.models import Registry
-from ..stages.manifests import MODEL_SECTIONS
+from ..settings import MODEL_SECTIONS
 from ..vocabulary import BONA_FIDE, STAGES, UNKNOWN_TYPE
 from ..workspace import Workspace
 
@@ -23,7 +23,7 @@ def check_onboarding(workspace: Workspace, request: AddRequest) -> None:
         registry.bundle(champion),
         workspace.settings.model_dump(mode="json", include=MODEL_SECTIONS),
     )
-    changed = any(bundle.contents.lineage.settings[stage] != settings[stage] for stage in STAGES)
+    changed = any(bundle.contents.lineage.settings[stage] != settings[stage] for stage in (*STAGES, "segmenter"))
     if changed or len(registry.disowned(champion, read_catalog(workspace.catalog))):
         raise InputError("The champion's networks no longer match the data or the settings. `idpad run` first.")
 

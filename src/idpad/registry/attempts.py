@@ -3,7 +3,8 @@
 from .. import __version__
 from ..dataset.catalog import read_catalog
 from ..files import sha256, short_digest
-from ..stages.manifests import MODEL_SECTIONS, segmenter_of
+from ..segmentation.starter import STARTER
+from ..settings import MODEL_SECTIONS
 from ..workspace import Workspace
 from .ledger import Entry
 from .models import Registry
@@ -11,7 +12,7 @@ from .models import Registry
 
 def attempt_of(workspace: Workspace, data_version: str) -> str:
     settings = workspace.settings.model_dump(mode="json", include={*MODEL_SECTIONS, "evaluation", "gate"})
-    return short_digest([data_version, settings, sha256(segmenter_of(workspace)), __version__])
+    return short_digest([data_version, settings, sha256(STARTER.read_bytes()), __version__])
 
 
 def earlier_verdict(workspace: Workspace, data_version: str, full: bool) -> Entry | None:

@@ -1,10 +1,14 @@
 """The network as a small ONNX file."""
 
+from itertools import pairwise
+
 import numpy as np
 import onnx
 import torch
 from onnx import helper, numpy_helper
+from torch import nn
 
+from ..detection.export import export_onnx
 from .network import MobileUNet
 from .views import CLOSE_UP
 
@@ -12,22 +16,28 @@ from .views import CLOSE_UP
 def to_onnx(network: MobileUNet) -> bytes:
     """A model from `views` to `maps`, for any batch and any sides that are multiples of 32."""
     example = torch.zeros((2, *CLOSE_UP[::-1], 3), dtype=torch.uint8)
-    program = torch.onnx.export(
-        network.cpu().eval(),
-        (example,),
-        input_names=["views"],
-        output_names=["maps"],
-        dynamic_shapes=(dict.fromkeys(range(3), torch.export.Dim.DYNAMIC),),
-        verbose=False,
-    )
-    assert program is not None
-    model = program.model_proto
-    graph = model.graph
-    # The exporter's notes hold stack traces, with the paths of the machine that trained.
-    for part in (graph, *graph.node, *graph.value_info, *graph.input, *graph.output, *graph.initializer):
-        part.ClearField("metadata_props")
-    _halve_weights(graph)
+    any_size = (dict.fromkeys(range(3), torch.export.Dim.DYNAMIC),)
+    model = export_onnx(network, example, ["views"], ["maps"], dynamic_shapes=any_size)
+    _halve_weights(model.graph)
     return model.SerializeToString()
+
+
+def from_onnx(model: bytes) -> MobileUNet:
+    """The inverse of `to_onnx`. The export folded each normalisation into its convolution, so they come back as
+    plain biases, and must stay in evaluation mode."""
+    stored = {
+        weight.name.removesuffix(".float16"): torch.tensor(numpy_helper.to_array(weight)).float()
+        for weight in onnx.load_from_string(model).graph.initializer
+    }
+    network = MobileUNet(pretrained=False).eval()
+    layers = [(name, layer) for name, layer in network.named_modules() if isinstance(layer, nn.Conv2d | nn.BatchNorm2d)]
+    with torch.no_grad():
+        for (before, _), (name, layer) in pairwise([layers[0], *layers]):
+            if isinstance(layer, nn.BatchNorm2d):
+                layer.bias.copy_(stored[f"{before}.weight_bias"])
+            else:
+                layer.load_state_dict({part: stored[f"{name}.{part}"] for part in layer.state_dict()})
+    return network
 
 
 def _halve_weights(graph: onnx.GraphProto) -> None:

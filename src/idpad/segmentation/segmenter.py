@@ -21,9 +21,8 @@ from .geometry import (
 )
 from .outline import Floats, enclose, fit_to_edges, fit_to_map
 from .runtime import open_session
+from .starter import STARTER
 from .views import CLOSE_UP, CLOSE_UP_MARGIN, whole_view_size
-
-STARTER = Path(__file__).with_name("starter.onnx")
 
 MOST_CLOSE_UPS = 3
 SETTLED_IOU = 0.96

@@ -18,8 +18,8 @@ from ..errors import IdpadError, InputError
 from ..files import write_whole
 from ..progress import console, track
 from ..synthesis.paint import pick
-from .annotations import read_annotations
-from .export import to_onnx
+from .annotations import Annotation, read_annotations
+from .export import from_onnx, to_onnx
 from .network import MobileUNet
 from .samples import draw_sample
 from .stock import Stock, gather_stock
@@ -57,8 +57,16 @@ def train_segmenter(label_files: Sequence[Path], recipe: Recipe, exclude: Collec
     return to_onnx(network)
 
 
+def fine_tune(model: bytes, annotations: Sequence[Annotation], recipe: Recipe) -> bytes:
+    """Carry on from `model`, with generated scenes among the photos so that it forgets nothing."""
+    rng, network = np.random.default_rng(recipe.seed), from_onnx(model)
+    network.freeze_costly_weights()
+    _fit(network, rng, gather_stock(rng, annotations, recipe.subjects, recipe.faces, recipe.backgrounds), recipe)
+    return to_onnx(network)
+
+
 def _fit(network: MobileUNet, rng: np.random.Generator, stock: Stock, recipe: Recipe) -> None:
-    network.to(DEVICE).to(memory_format=torch.channels_last).train()
+    network.to(DEVICE).to(memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(network.parameters(), recipe.learning_rate, weight_decay=0.02, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min(1, (step + 1) / 60) * (1 + math.cos(math.pi * step / recipe.steps)) / 2

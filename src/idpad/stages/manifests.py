@@ -5,23 +5,19 @@ from dataclasses import dataclass
 import pandas as pd
 
 from .. import __version__
-from ..dataset.assembly import record_uses
 from ..dataset.catalog import TEST, TRAIN, VALIDATION, read_catalog, version_of, write_table
-from ..dataset.index import open_index
 from ..dataset.samples import as_judged, sample_for_bounds, spread, to_score
 from ..detection.routing import assign_roles
 from ..files import sha256, short_digest, write_whole
 from ..registry.models import Registry
-from ..segmentation.segmenter import STARTER
 from ..serving.bundle import SEGMENTER, Bundle, Lineage, StageLineage
-from ..settings import Recipe, Settings
+from ..settings import MODEL_SECTIONS, Recipe, Settings
 from ..vocabulary import BONA_FIDE, STAGES
 from ..workspace import Workspace
 from .plans import IMAGES, PARENT_WEIGHTS, PLAN, CalibrationPlan, TrainingPlan
 
 _COLUMNS = ["label", "subject", "group", "split", "document_type", "origin", "cropped", "edit_box"]
 SUPPORT_IMAGES = 32
-MODEL_SECTIONS = {"species", "training", *STAGES, "calibration"}
 
 
 @dataclass(frozen=True)
@@ -37,10 +33,6 @@ class _Parent:
         return networks[stage].species if stage in networks else []
 
 
-def segmenter_of(workspace: Workspace) -> bytes:
-    return STARTER.read_bytes()
-
-
 def recipe_digest(settings: Settings, stage: str) -> str:
     return short_digest(
         [getattr(settings, stage).model_dump(), settings.training.seed, settings.training.recovered_weight]
@@ -51,16 +43,13 @@ def write_manifests(workspace: Workspace, data_version: str, full: bool, keep_ne
     """`full` forbids warm starts. With `keep_networks`, the champion's are taken as they are."""
     settings, catalog = workspace.settings, read_catalog(workspace.catalog)
     registry = Registry(workspace.registry)
-    with open_index(workspace) as index:
-        record_uses(index, catalog)
     parent = None
     if champion := registry.champion():
         then = registry.catalog_of(champion)
         trained = _networks_data(then[then["split"] == TRAIN], settings).index
         parent = _Parent(registry.bundle(champion), trained, registry.disowned(champion, catalog))
 
-    segmenter = segmenter_of(workspace)
-    write_whole(workspace.manifests / SEGMENTER, segmenter)
+    segmenter = (workspace.manifests / SEGMENTER).read_bytes()
     usable = _networks_data(catalog, settings)
     learnt = _species_to_learn(usable, settings)
     # Prototypes learn what any attack looks like, but copies are what they are asked about most.

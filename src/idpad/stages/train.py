@@ -18,6 +18,7 @@ from ..detection.fitting import Course, fit
 from ..detection.networks import EmbeddingNetwork, RegionNetwork
 from ..detection.stage_training import stage_course
 from ..files import short_digest, write_whole
+from ..metrics.wording import counted
 from ..progress import console
 from ..serving.design import NetworkDesign
 from ..settings import PrototypeRecipe, StageRecipe
@@ -76,7 +77,11 @@ def _train(workspace: Workspace, stage: str) -> None:
     _save(network, design, cards[0], losses, folder)
     checkpoint.unlink(missing_ok=True)
     start = f"model {plan.lineage.parent}" if warm else "pretrained weights" if recipe.pretrained else "scratch"
-    done = f"{len(losses)} epochs on {len(cards[0])} images, from {start}" if losses else "weights kept as they are"
+    done = (
+        f"{counted(len(losses), 'epoch')} on {len(cards[0])} images, from {start}"
+        if losses
+        else "weights kept as they are"
+    )
     console.print(f"  {stage}: {done}")
 
 

@@ -1,0 +1,93 @@
+"""Running idpad's command, with the servers that it needs on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cards
+import cv2
+import httpx
+import numpy as np
+
+from idpad.lifeline import tethered
+
+IDPAD = str(Path(sys.executable).with_name("idpad"))
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+os.environ.update(AWS_ACCESS_KEY_ID="benchmark", AWS_SECRET_ACCESS_KEY="benchmark", AWS_EC2_METADATA_DISABLED="true")
+
+
+def idpad(*arguments) -> dict:
+    done = subprocess.run([IDPAD, *map(str, arguments), "--json"], capture_output=True, text=True)
+    if done.returncode not in (0, 3):
+        raise SystemExit(done.stderr)
+    return json.loads(done.stdout)
+
+
+def timed(work, *arguments, **options) -> float:
+    start = time.perf_counter()
+    work(*arguments, **options)
+    return time.perf_counter() - start
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """A folder, and a standing Prefect server whose database lies in it."""
+    cards.FOLDER.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cards.FOLDER) as folder:
+        url = f"http://127.0.0.1:{(port := _free_port())}/api"
+        os.environ.update(PREFECT_HOME=f"{folder}/prefect", PREFECT_API_URL=url)
+        with tethered([sys.executable, "-m", "prefect", "server", "start", "--port", str(port), "--no-ui"], **QUIET):
+            _wait_for(f"{url}/health")
+            yield Path(folder)
+
+
+@contextmanager
+def minio(folder: Path) -> Iterator[None]:
+    address = f"127.0.0.1:{_free_port()}"
+    os.environ["AWS_ENDPOINT_URL"] = f"http://{address}"
+    options = {"ROOT_USER": "benchmark", "ROOT_PASSWORD": "benchmark", "UPDATE": "off", "BROWSER": "off"}
+    environment = (
+        os.environ | {f"MINIO_{name}": value for name, value in options.items()} | {"MINIO_CALLHOME_ENABLE": "off"}
+    )
+    with tethered(["minio", "server", str(folder), "--address", address], env=environment, **QUIET):
+        _wait_for(f"http://{address}/minio/health/cluster")
+        yield
+
+
+def small_images(numbers: range) -> dict[str, bytes]:
+    """Distinct 96x64 JPEGs of noise, two a person, with a label file for each thousand."""
+    files: dict[str, bytes] = {}
+    for number in numbers:
+        noise = np.random.default_rng(number).integers(0, 256, (16, 24, 3), np.uint8)
+        folder = f"{numbers.start}-{number // 1000}"
+        files[f"{folder}/{number}.jpg"] = cv2.imencode(
+            ".jpg", cv2.resize(noise, (96, 64)), [cv2.IMWRITE_JPEG_QUALITY, 60]
+        )[1].tobytes()
+        row = f"{number}.jpg,{'print' if number % 2 else 'bona_fide'},{number // 2}\n"
+        files[f"{folder}/labels.csv"] = files.get(f"{folder}/labels.csv", b"path,label,subject\n") + row.encode()
+    return files
+
+
+SMALL_IMAGES_PASS = {"validation": {"bona_fide": {"min_side": 64}}}
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def _wait_for(url: str) -> None:
+    for _ in range(600):
+        try:
+            httpx.get(url).raise_for_status()
+            return
+        except httpx.HTTPError:
+            time.sleep(0.2)
+    raise SystemExit(f"Nothing answers at {url}.")
