@@ -11,7 +11,7 @@ from prefect.states import Crashed
 
 from ..errors import IdpadError
 from ..operations.alerts import alert
-from ..operations.journal import LastRun
+from ..operations.journal import WAITING, LastRun
 from ..operations.summary import RunSummary
 from ..workspace import Workspace
 
@@ -29,9 +29,11 @@ def reported(workspace: Workspace) -> Iterator[Callable[[RunSummary], RunSummary
     this.write(workspace)
 
     def report(summary: RunSummary) -> RunSummary:
-        this.model_copy(update={"outcome": summary.verdict}).write(workspace)
+        this.model_copy(update={"outcome": summary.verdict, "waiting": summary.intake.waiting}).write(workspace)
         for message in summary.intake.held:
             alert(workspace, "batch_held", message, {})
+        if summary.intake.waiting:
+            alert(workspace, "images_waiting", WAITING.format(summary.intake.waiting), {})
         if summary.verdict != "unchanged":
             text = f"model {summary.model} {summary.verdict}. {' '.join(summary.reasons[:3])}"
             alert(workspace, summary.verdict, text, summary.model_dump(mode="json", exclude={"checks"}))

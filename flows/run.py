@@ -14,6 +14,8 @@ from ..workspace import Workspace
 from .reporting import is_superseded, reported
 
 STAGES = ("segment", "train@border", "train@source", "train@prototypes", "calibrate", "export", "evaluate")
+# Nobody is there to try again, so a scheduled run waits for an operator's command to end.
+SCHEDULED_WAIT_SECONDS = 12 * 3600
 
 
 @flow(name="idpad-run", persist_result=False)
@@ -22,7 +24,7 @@ def run(root: Path, full: bool = False, scheduled: bool = False) -> RunSummary |
     workspace = Workspace.open(root)
     if scheduled and is_superseded(workspace):
         return None
-    with changing(workspace), reported(workspace) as report:
+    with changing(workspace, SCHEDULED_WAIT_SECONDS if scheduled else 1), reported(workspace) as report:
         upkeep.prepare(workspace)
         tally = intake.validate(workspace, intake.ingest_source(workspace))
         data_version = intake.version(workspace)

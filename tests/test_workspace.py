@@ -39,6 +39,16 @@ def test_a_bad_setting_is_named(tmp_path, written, message):
         Workspace(put(tmp_path, {"params.yaml": written})).settings  # noqa: B018
 
 
+def test_a_species_can_be_removed(tmp_path):
+    saved = put(tmp_path, {"params.yaml": "species: {print: source}\ngate: {required_species: [print]}"})
+    assert load_settings(saved / "params.yaml").species == {"print": "source"}
+
+
+def test_what_holds_images_or_names_is_private(workspace):
+    folders = ["inbox", "remote", ".idpad", "data/packs", ".dvc/cache"]
+    assert {(workspace.root / name).stat().st_mode & 0o777 for name in folders} == {0o700}
+
+
 def test_settings_saved_on_windows_read_the_same(tmp_path):
     saved = put(tmp_path, {"params.yaml": "\ufeff" + DEFAULTS.read_text().replace("\n", "\r\n")})
     assert load_settings(saved / "params.yaml") == load_settings(DEFAULTS)

@@ -53,7 +53,8 @@ def create_workspace(root: Path, locations: Mapping[str, str], preset: str = "de
     connect(workspace)
     if source := workspace.folder_of(workspace.settings.storage.source):
         for prefix in ("production", "attacker") if not source.exists() else ():
-            (source / prefix).mkdir(parents=True)
+            source.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (source / prefix).mkdir()
     history.commit("Start an idpad workspace")
     workspace.private.mkdir(mode=0o700, exist_ok=True)
     create_index(workspace.index)
@@ -86,6 +87,10 @@ def connect(workspace: Workspace) -> None:
     """Make DVC's remote and the ignore files agree with params.yaml."""
     storage = workspace.settings.storage
     folders = [workspace.folder_of(location) for location in storage.model_dump().values()]
+    # What holds images or names is its owner's alone, unless the user made the folder first.
+    for private in (workspace.packs, workspace.dvc_cache, workspace.folder_of(storage.remote)):
+        if private:
+            private.mkdir(mode=0o700, parents=True, exist_ok=True)
     inside = [f"/{path.relative_to(workspace.root)}/" for path in folders if path and workspace.root in path.parents]
     _add_lines(workspace.root / ".gitignore", [*IGNORED.splitlines(), *inside])
     _add_lines(workspace.root / ".dvcignore", ["/.idpad/", "/registry/", "/reports/", "/src/", *inside])

@@ -11,3 +11,11 @@ class InputError(IdpadError, ValueError):
     """A file, setting or argument is wrong."""
 
     exit_status = 2
+
+
+class PersonalError(IdpadError):
+    """Carries an error that names files past Prefect, which stores the text of whatever a task raises."""
+
+    def __init__(self, error: IdpadError) -> None:
+        super().__init__("The images could not be added. The command that added them says why.")
+        self.error = error

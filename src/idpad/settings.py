@@ -266,7 +266,8 @@ def _defaults() -> dict[str, Any]:
 def _overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(base)
     for key, value in changes.items():
-        nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        # These two are lists to the user, from which an entry can be removed.
+        nested = key not in ("species", "origins") and isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
         merged[key] = _overlay(base[key], value) if nested else value
     return merged
 

@@ -33,6 +33,7 @@ class Workspace:
         self.index = self.private / "index.sqlite"
         self.spool = self.private / "spool"
         self.cache = self.private / "cache"
+        self.unpushed = self.private / "unpushed"
         self.pictures = self.private / "pictures"
 
     @classmethod
@@ -72,16 +73,16 @@ class Workspace:
         except Timeout:
             return True
 
-    def locked(self) -> AbstractContextManager[object]:
+    def locked(self, wait_seconds: float = 1) -> AbstractContextManager[object]:
         """One writer at a time. The system frees the lock when its holder dies, however it dies."""
-        return self._hold("lock", "Another idpad command is changing this workspace. Wait for it to end.")
+        return self._hold("lock", "Another idpad command is changing this workspace. Wait for it to end.", wait_seconds)
 
     def scheduling(self) -> AbstractContextManager[object]:
         return self._hold("schedule.lock", "`idpad schedule` is running for this workspace already.")
 
-    def _hold(self, name: str, refusal: str) -> AbstractContextManager[object]:
+    def _hold(self, name: str, refusal: str, wait_seconds: float = 1) -> AbstractContextManager[object]:
         self.private.mkdir(mode=0o700, exist_ok=True)
         try:
-            return FileLock(self.private / name).acquire(timeout=1)
+            return FileLock(self.private / name).acquire(timeout=wait_seconds)
         except Timeout:
             raise BusyError(refusal) from None

@@ -102,6 +102,11 @@ def test_a_confirmed_batch_or_a_new_type_is_trusted(facts):
     assert held_by(*EQUAL, batch(**facts)) == []
 
 
+def test_batches_of_one_person_each_are_doubted_together():
+    sessions = batch().assign(batch=[f"b{number}" for number in range(40)])
+    assert "A set of small batches (b0, b1, " in found("labels", evidence(*EQUAL, sessions)).detail
+
+
 def test_an_ordinary_batch_is_not_held():
     assert held_by(*sound(), batch(champion_wrong=4)) == []
 

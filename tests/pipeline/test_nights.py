@@ -182,6 +182,7 @@ def test_names_stay_out_of_everything_but_the_index(story, prefect_home):
     )
     night = idpad("run", "-w", root)
     assert MARKER in idpad("quarantine", "-w", root).out
+    assert MARKER in idpad("add", root / MARKER, "--subject", MARKER, "-w", root, status=2).err
     said = "".join(outcome.out + outcome.err for outcome in (night, *story.nights))
     assert MARKER not in said + git(root, "log", "--all", "--patch") + idpad("history", "-w", root, "--json").out
     shutil.rmtree(story.inbox)

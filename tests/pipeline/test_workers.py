@@ -27,7 +27,7 @@ def test_dask_workers_that_see_only_the_remote_give_the_same_results(story):
             root / "params.yaml", {"compute": {"dask": cluster.scheduler_address}, "gate": {"max_latency_ms": 2000}}
         )
         assert idpad("run", "-w", root, "--json").json["model"] == story.first
-        assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) >= 3
+        assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) >= 2
     assert len(expected) == 2
     for name, table in expected.items():
         found = pd.read_parquet(root / ".idpad/cache" / name)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from ..errors import IdpadError
+from ..errors import IdpadError, PersonalError
 from ..progress import console
 from . import (
     batches,
@@ -73,6 +73,8 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
+    except PersonalError as carrier:
+        _fail(str(carrier.error), carrier.error.exit_status)
     except IdpadError as error:
         _fail(str(error), error.exit_status)
     except OSError as error:

@@ -77,8 +77,8 @@ def commit_erasure(index: Index, erasure: Erasure) -> None:
     images, places = json.dumps(sorted(erasure.images)), json.dumps(sorted(erasure.places))
     among = "IN (SELECT value FROM json_each(?))"
     with index:
-        barred = [erasure.subject or "", *erasure.images, *erasure.places]
-        index.executemany("REPLACE INTO erased VALUES (?)", [(index.keyed(name),) for name in barred if name])
+        objects = [name for (name,) in index.execute(f"SELECT uri || tag FROM sightings WHERE uri {among}", (places,))]
+        index.bar(erasure.subject or "", *erasure.images, *erasure.places, *objects)
         index.execute(f"DELETE FROM sightings WHERE image {among} OR uri {among}", (images, places))
         for table in ("images", "uses"):
             index.execute(f"DELETE FROM {table} WHERE image {among}", (images,))
@@ -87,6 +87,7 @@ def commit_erasure(index: Index, erasure: Erasure) -> None:
         index.execute("DELETE FROM facts WHERE name = 'listing' OR name LIKE 'notices:%'")
         unfinished = json.loads(index.fact(UNFINISHED) or "[]")
         index.set_fact(UNFINISHED, json.dumps(sorted({*unfinished, *erasure.images})))
+        index.set_fact(DOOMED_OBJECTS, index.fact(DOOMED_OBJECTS) or "[]")
         index.mark_catalog_stale()
 
 

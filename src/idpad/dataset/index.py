@@ -41,6 +41,11 @@ class Index(sqlite3.Connection):
         """What stands for a subject or a file name anywhere outside this index."""
         return hmac.digest(self._key, text.encode(), "sha256").hex()[:24] if text else ""
 
+    def bar(self, *names: str) -> None:
+        """Keep these subjects, image hashes or objects out for good. An object is its URI and its tag together,
+        since a key may be used again for somebody else. A URI alone keeps label files that name it uncached."""
+        self.executemany("REPLACE INTO erased VALUES (?)", [(self.keyed(name),) for name in names if name])
+
     def mark_catalog_stale(self) -> None:
         """Call it in the transaction that changes what the catalog would hold."""
         self.set_fact("catalog", "stale")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ..dataset.catalog import TEST
+from ..metrics import Rate
 from ..metrics.wording import counted, percent
 from ..settings import GateRules
 from ..vocabulary import BONA_FIDE
@@ -13,6 +14,7 @@ from .evidence import Champion, Evidence
 from .results import is_of_new_type, iso_rate, was_bona_fide
 
 FAR_ABOVE = 2
+SMALL_BATCH = 10
 
 
 def check_labels(evidence: Evidence, rules: GateRules) -> Iterator[Check]:
@@ -27,20 +29,20 @@ def check_labels(evidence: Evidence, rules: GateRules) -> Iterator[Check]:
     limit = max(rules.max_bpcer, FAR_ABOVE * usual.value if usual else 0)
     usually = f"it usually rejects {percent(usual.value)}" if usual else f"the limit is {percent(limit)}"
 
-    batches = images[~settled & ~images.confirmed].groupby("batch")
-    confidence = 1 - rules.significance / max(batches.ngroups, 1)
-    holds, highest = [], 0.0
-    for batch, own in batches:
+    unvetted = images[~settled & ~images.confirmed]
+    batches = dict(list(unvetted.groupby("batch")))
+    for batch, own in batches.items():
         _require_scores(str(batch), own, champion)
+    # One label file for each session makes batches that are each too small to doubt.
+    small = unvetted[unvetted.groupby("batch").group.transform("nunique") < SMALL_BATCH]
+    lots = [*batches.values(), *([small] if small.batch.nunique() > 1 else [])]
+    confidence = 1 - rules.significance / max(len(lots), 1)
+    holds, highest = [], 0.0
+    for own in lots:
         if rate := iso_rate(own[~is_of_new_type(own, champion)], "champion", confidence, by="group"):
             highest = max(highest, rate.lower)
             if rate.lower > limit:
-                holds.append(
-                    f"Batch {batch} is labelled bona fide, but the champion takes {rate.errors:,} of "
-                    f"{counted(rate.presentations, 'image')} from it ({percent(rate.value)}) for attacks, "
-                    f"where {usually}. They may be mislabelled attacks. Look at them, then run "
-                    f"`idpad withdraw {batch}` if so, or `idpad confirm {batch}` if the labels are right."
-                )
+                holds.append(_doubt(own, rate, usually))
     fine = "The champion rejects no new bona fide batch far more often than usual."
     yield Check(
         name="labels",
@@ -49,6 +51,19 @@ def check_labels(evidence: Evidence, rules: GateRules) -> Iterator[Check]:
         value=highest,
         limit=limit,
         unit="rate",
+    )
+
+
+def _doubt(images: pd.DataFrame, rate: Rate, usually: str) -> str:
+    subject, batch = f"Batch {images.batch.iloc[0]} is", images.batch.iloc[0]
+    if images.batch.nunique() > 1:
+        doubted = ", ".join(sorted(set(images.batch[images.champion <= 0])))
+        subject, batch = f"A set of small batches ({doubted}) is", "BATCH"
+    return (
+        f"{subject} labelled bona fide, but the champion takes {rate.errors:,} of "
+        f"{counted(rate.presentations, 'image')} from it ({percent(rate.value)}) for attacks, "
+        f"where {usually}. They may be mislabelled attacks. Look at them, then run "
+        f"`idpad withdraw {batch}` if so, or `idpad confirm {batch}` if the labels are right."
     )
 
 

@@ -62,6 +62,11 @@ def set_standing(index: Index, batch: str, standing: str) -> None:
 
 
 def relabel(index: Index, batch: str, label: str) -> None:
+    query = "SELECT DISTINCT json_extract(claim, '$.label') FROM sightings WHERE batch = ? ORDER BY 1"
+    if len(labels := [each for (each,) in index.execute(query, (batch,)) if each]) > 1:
+        raise InputError(
+            f"Batch {batch} holds several labels ({', '.join(labels)}). Correct the wrong ones in a label file."
+        )
     _change(index, batch, "relabel", label)
 
 

@@ -13,6 +13,8 @@ from ..spellings import usual_label
 from ..tables import plain_name
 from ..vocabulary import BONA_FIDE, Origin
 
+_NO_SPECIES = "a recovered attack needs its species; give it a label or a folder such as print/"
+
 
 class Claim(NamedTuple):
     label: str = ""
@@ -28,9 +30,29 @@ class Claim(NamedTuple):
     one_per_person: bool = False
     support: bool = False
     stated: bool = False
-    """False if it rests on folder names alone."""
+    """False if its label rests on folder names alone."""
     fault: str = ""
     """Why the claim cannot be used, with the place to mend."""
+
+    def vetted(self) -> "Claim":
+        if self.origin == "attacker" and not self.label:
+            return self._replace(fault=self.fault or _NO_SPECIES)
+        if self.label == BONA_FIDE and (self.origin == "attacker" or self.pinned):
+            return self._replace(
+                fault=self.fault or "a recovered or pinned attack cannot be bona fide; mend its label or its origin"
+            )
+        return self
+
+    def over(self, earlier: "Claim") -> "Claim":
+        """This claim, with what it leaves unsaid taken from an earlier one on the same bytes."""
+        if earlier.fault or self.fault not in ("", _NO_SPECIES):
+            return self
+        said = {
+            name: value for name, value in self._asdict().items() if value and (name, value) != ("origin", "production")
+        }
+        if earlier.stated and not self.stated:
+            said.pop("label", None)
+        return earlier._replace(**said | {"fault": ""}).vetted()
 
     def dump(self) -> str:
         return json.dumps({name: value for name, value in zip(self._fields, self, strict=True) if value})
@@ -88,11 +110,7 @@ class ClaimReader:
             except InputError as error:
                 fault = f"its folder: {error}"
         values = {"origin": origin, "one_per_person": self._one_per_person, **values}
-        if values["origin"] == "attacker" and not values.get("label"):
-            fault = fault or "a recovered attack needs its species; give it a label or a folder such as print/"
-        if values.get("label") == BONA_FIDE and (values["origin"] == "attacker" or values.get("pinned")):
-            fault = fault or "a recovered or pinned attack cannot be bona fide; mend its label or its origin"
-        return Claim(**values, stated=bool(statements), fault=fault)  # type: ignore[arg-type]
+        return Claim(**values, stated="label" in sources, fault=fault).vetted()  # type: ignore[arg-type]
 
     def label(self, text: str) -> str:
         label = self._own.get(plain_name(text)) or usual_label(text)

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from ..dataset.index import ACCEPTED, HELD, PENDING, QUARANTINED, UNLABELLED, Index
+from ..dataset.index import ACCEPTED, HELD, PENDING, QUARANTINED, UNLABELLED, WITHDRAWN, Index
 from ..errors import IdpadError
 from ..files import sha256, short_digest, write_whole
 from ..parallel import map_threads
-from ..stores.store import StoreError
+from ..stores.store import RefusedError, StoreError
 from ..workspace import Workspace
 from .batches import list_notices
 from .claims import Claim
@@ -70,6 +70,12 @@ def ingest_source(workspace: Workspace, index: Index) -> Tally:
 
 
 def ingest(workspace: Workspace, index: Index, route: str, survey: Survey) -> Tally:
+    for uri in survey.erased_places:
+        # An image that came in without a subject, and has now been said to show someone who was erased.
+        if index.execute("SELECT 1 FROM sightings WHERE route IN (?, ?) AND uri = ?", (SOURCE, ADD, uri)).fetchone():
+            from ..dataset.erasure import Selection, commit_erasure, select
+
+            commit_erasure(index, select(workspace, index, Selection(key=uri)))
     ingestion = _Ingestion(workspace, index, route, survey)
     with index:
         ingestion.forget_missing()
@@ -84,32 +90,32 @@ def ingest(workspace: Workspace, index: Index, route: str, survey: Survey) -> Ta
 
 class _Ingestion:
     def __init__(self, workspace: Workspace, index: Index, route: str, survey: Survey) -> None:
-        self.tally = Tally(waiting=survey.waiting, erased=survey.erased)
+        self.tally = Tally(waiting=survey.waiting, erased=len(survey.erased_places))
         self._workspace, self._index, self._route, self._survey = workspace, index, route, survey
         self._batches: dict[tuple[str, str], str] = {}
         self._expiry = _expiry(workspace)
+        self._unwanted: set[str] = set()
         query = "SELECT uri, id, tag, image, claim, state, batch FROM sightings WHERE route = ? AND present"
         self._seen = {uri: _Seen(*rest) for uri, *rest in index.execute(query, (route,))}
 
     def forget_missing(self) -> None:
         for root, listed in self._survey.listed.items():
-            for uri in [uri for uri in self._seen if uri.startswith(root) and uri not in listed]:
+            # There is one source, so what was seen under its earlier address is gone too.
+            scope = "" if self._route == SOURCE else root
+            for uri in [uri for uri in self._seen if uri.startswith(scope) and uri not in listed]:
                 self._supersede(self._seen.pop(uri))
 
     def reconcile(self, offer: Offer) -> Offer | None:
         """Record what needs no download. Return the offer if it needs one."""
         seen = self._seen.get(offer.uri)
-        if seen and seen.state != UNLABELLED and seen.claim != offer.claim.dump():
-            earlier = Claim.load(seen.claim)
-            # A label file that was rotated away takes no label or subject with it.
-            if not offer.claim.stated and not earlier.fault and (earlier.stated or not offer.claim.label):
-                offer = offer._replace(claim=earlier)
-        if not offer.claim.label and not offer.claim.fault:
-            self._note_unlabelled(offer, seen)
-        elif seen and seen.state != UNLABELLED and seen.tag == offer.entry.tag:
+        if seen and seen.state != UNLABELLED:
+            if seen.tag != offer.entry.tag:
+                return offer
             self._revise(offer, seen)
-        else:
+        elif offer.claim.label or offer.claim.fault:
             return offer
+        else:
+            self._note_unlabelled(offer, seen)
         return None
 
     def download(self, offers: list[Offer]) -> None:
@@ -120,7 +126,8 @@ class _Ingestion:
                 if isinstance(image, StoreError):
                     self.tally.waiting += 1
                     self._survey.notices.append(f"{offer.uri}: {image}")
-                    if (failures := failures + 1) == MAX_FAILURES_IN_A_ROW:
+                    failures = 0 if isinstance(image, RefusedError) else failures + 1
+                    if failures == MAX_FAILURES_IN_A_ROW:
                         self._index.commit()
                         raise image
                 else:
@@ -128,6 +135,8 @@ class _Ingestion:
                     self._record(offer, image)
                 if count % COMMIT_EVERY == 0:
                     self._index.commit()
+        for image in self._unwanted:
+            (self._workspace.spool / image).unlink(missing_ok=True)
 
     def _fetch(self, offer: Offer) -> str | StoreError:
         if offer.entry.size > MAX_BYTES:
@@ -149,14 +158,35 @@ class _Ingestion:
         if seen:
             self._supersede(seen)
         if self._index.execute("SELECT 1 FROM erased WHERE name = ?", (self._index.keyed(image),)).fetchone():
-            (self._workspace.spool / image).unlink(missing_ok=True)
-            self._index.execute("REPLACE INTO erased VALUES (?)", (self._index.keyed(offer.uri),))
+            self._index.bar(offer.uri, offer.uri + offer.entry.tag)
+            self._index.execute("DELETE FROM label_files")
             self.tally.erased += 1
+        elif offer.claim.label or offer.claim.fault:
+            self._insert(
+                offer, image, PENDING, self._decided_batch(offer, image) or self._batch(offer), offer.entry.modified
+            )
         else:
-            self._insert(offer, image, PENDING, self._batch(offer), offer.entry.modified)
+            self._note_unlabelled(offer, None)
+        if image and not self._index.execute("SELECT 1 FROM sightings WHERE image = ?", (image,)).fetchone():
+            self._unwanted.add(image)
+        else:
+            self._unwanted.discard(image)
+
+    def _decided_batch(self, offer: Offer, image: str) -> str | None:
+        """A withdrawal or a new label follows the bytes when they turn up at another address in the source."""
+        query = """
+            SELECT batch FROM sightings JOIN batches USING (batch)
+            WHERE image = ? AND json_extract(claim, '$.label') = ? AND (standing = ? OR relabel != '')
+        """
+        found = self._index.execute(query, (image, offer.claim.label, WITHDRAWN)).fetchone()
+        return found[0] if found and self._route == SOURCE else None
 
     def _revise(self, offer: Offer, seen: _Seen) -> None:
         claim = offer.claim.dump()
+        # A label file that was rotated away, or a second `add` with fewer options, unsays nothing.
+        if claim != seen.claim and (self._route == ADD or not offer.claim.stated):
+            offer = offer._replace(claim=offer.claim.over(Claim.load(seen.claim)))
+            claim = offer.claim.dump()
         if claim != seen.claim:
             # A new label is judged as part of a new batch. Any other correction stays in its old one.
             same = seen.state == ACCEPTED and Claim.load(seen.claim).label == offer.claim.label

@@ -43,7 +43,7 @@ class Survey:
     """These name files, so they go to the index and never to a log."""
     waiting: int = 0
     """Images left for a later run because their label file could not be read."""
-    erased: int = 0
+    erased_places: list[str] = field(default_factory=list)
 
 
 class Surveyor:
@@ -78,7 +78,7 @@ class Surveyor:
         described = {
             name: path
             for path, entry in (images.items() if sidecars else ())
-            if not self._is_erased(store.url + entry.key, "", "")
+            if not self._is_erased(store.url + entry.key + entry.tag, "", "")
             for name in (path, posixpath.splitext(path)[0])
         }
         sidecars = [entry for entry in sidecars if path_key(entry.key)[:-5] in described]
@@ -104,8 +104,8 @@ class Surveyor:
             folders = path.split("/")[:-1]
             origin = self._settings.intake.origins.get(folders[0] if folders else "", "production")
             claim = self._reader.combine([*flags, *statements.get(path, ())], [*folders_above, *folders], origin)
-            if self._is_erased(store.url + entry.key, claim.subject, claim.donor):
-                self.survey.erased += 1
+            if self._is_erased(store.url + entry.key + entry.tag, claim.subject, claim.donor):
+                self.survey.erased_places.append(store.url + entry.key)
             else:
                 folder = _folder_of(path)
                 while folder and folder not in table_folders:

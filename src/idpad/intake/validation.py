@@ -62,9 +62,9 @@ def stored_image_reader(workspace: Workspace) -> Callable[[str], bytes]:
 
 def read_claims(table: pd.DataFrame) -> pd.DataFrame:
     """Add the columns of each row's claim, with the label that an operator has given it since."""
-    claims = pd.DataFrame(list(map(Claim.load, table["claim"])), index=table.index, columns=Claim._fields)
-    relabelled = table["relabel"] != ""
-    claims["label"] = claims["label"].mask(relabelled, table["relabel"])
+    loaded = zip(map(Claim.load, table["claim"].tolist()), table["relabel"].tolist(), strict=True)
+    rows = [claim._replace(label=label).vetted() if label else claim for claim, label in loaded]
+    claims = pd.DataFrame(rows, index=table.index, columns=Claim._fields)
     # The source is only read, so `idpad add` of the very same object is how its label is corrected from here.
     place = table["uri"] + table["image"]
     added = (table["route"] == ADD) & (table["standing"] != WITHDRAWN) & (claims["fault"] == "")

@@ -13,7 +13,7 @@ from ..intake.decoding import MAX_BYTES, UnreadableImageError
 from ..parallel import map_threads
 from ..registry.models import Registry
 from ..serving.model import Model
-from ..stores.store import MissingError, uri_reader
+from ..stores.store import RefusedError, uri_reader
 from ..workspace import Workspace
 
 # A capture that was labelled since, by `idpad add`, is no longer of interest here.
@@ -49,7 +49,7 @@ def score_captures(workspace: Workspace, model_id: str, captures: pd.DataFrame) 
         def score(row: tuple[str, bool]) -> dict[str, Any]:
             try:
                 result = model.score(read(row[0]), cropped=row[1])
-            except (MissingError, UnreadableImageError):
+            except (RefusedError, UnreadableImageError):
                 return {"readable": False, "score": None, "document_type": ""}
             return {"readable": True, "score": result.score, "document_type": result.document_type or ""}
 

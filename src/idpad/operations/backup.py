@@ -6,7 +6,7 @@ from typing import Any
 
 from ..dataset.history import History
 from ..dataset.index import Index, open_index
-from ..dataset.tracking import Tracking
+from ..dataset.tracking import Tracking, object_key, tracked_md5
 from ..errors import IdpadError
 from ..files import write_whole
 from ..serving.bundle import CONTENTS
@@ -30,6 +30,10 @@ def push(workspace: Workspace) -> bool:
     _claim(workspace, store)
     if before.get("commit") != state["commit"]:
         Tracking(workspace.root).push()
+    for note in workspace.unpushed.glob("[!.]*"):
+        if note.name != tracked_md5(workspace.catalog.with_suffix(".parquet.dvc")):
+            store.write(object_key(note.name), (workspace.dvc_cache / object_key(note.name)).read_bytes())
+        note.unlink()
     # The index goes before anything that depends on its splits, and the ledger after all that it names.
     if before.get("index") != state["index"]:
         with open_index(workspace) as index:

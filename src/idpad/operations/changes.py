@@ -9,16 +9,16 @@ from ..dataset.index import open_index
 from ..progress import console
 from ..registry.models import Registry
 from ..workspace import Workspace
-from .erasing import finish_erasure
+from .erasing import resume_erasure
 from .housekeeping import check_free_space
 from .journal import Taint
 from .repair import clean_up, restore_damaged_data
 
 
 @contextmanager
-def changing(workspace: Workspace) -> Iterator[None]:
+def changing(workspace: Workspace, wait_seconds: float = 1) -> Iterator[None]:
     """Hold the workspace's lock, after repairing it if the last change did not end."""
-    with workspace.locked():
+    with workspace.locked(wait_seconds):
         marker = workspace.private / "unfinished"
         if marker.exists():
             clean_up(workspace)
@@ -39,7 +39,7 @@ def prepare(workspace: Workspace) -> None:
     Registry(workspace.registry).settle()
     for pack in restore_damaged_data(workspace):
         console.print(f"The pack {pack} was missing or damaged, and has been restored.")
-    finish_erasure(workspace)
+    resume_erasure(workspace)
 
 
 def _note_taint(workspace: Workspace) -> None:

@@ -11,6 +11,7 @@ from ..files import write_whole
 from ..workspace import Workspace
 
 GRACE = timedelta(minutes=30)
+WAITING = "{:,} images wait, because they or their label file cannot be read. `idpad quarantine` says why."
 
 
 def now() -> datetime:
@@ -36,6 +37,7 @@ class LastRun(Note):
     outcome: str = "running"
     """Or a verdict, or "failed"."""
     error: str | None = None
+    waiting: int = 0
 
 
 class Scheduled(Note):

@@ -7,9 +7,10 @@ from pydantic import BaseModel
 from ..dataset.index import UNLABELLED, open_index
 from ..intake.batches import quarantine_counts
 from ..registry.models import Registry
+from ..registry.publishing import is_published
 from ..workspace import Workspace
 from .backup import is_pushed, last_push
-from .journal import Drift, LastRun, Scheduled, Taint, TypeDrift, now
+from .journal import WAITING, Drift, LastRun, Scheduled, Taint, TypeDrift, now
 
 
 class Status(BaseModel):
@@ -25,7 +26,7 @@ class Status(BaseModel):
     last_push: datetime | None
     drift: list[TypeDrift]
     warnings: dict[str, str]
-    """By name: champion_disowned, erasure_unfinished, last_run_failed, schedule_quiet, drift, not_backed_up."""
+    """By name, for scripts."""
 
 
 def read_status(workspace: Workspace) -> Status:
@@ -45,8 +46,8 @@ def read_status(workspace: Workspace) -> Status:
             "unlabelled": index.execute("SELECT count(*) FROM sightings WHERE state = ?", (UNLABELLED,)).fetchone()[0],
         }
         data_version = index.fact("data_version") or None
-        if index.fact("erasing") is not None and not busy:
-            warnings["erasure_unfinished"] = "An erasure was cut short. `idpad run` finishes it."
+        if index.fact("erasing_objects") is not None and not busy:
+            warnings["erasure_unfinished"] = "An erasure is not finished. `idpad run` carries on with it."
     if taint and taint.model == champion and taint.images:
         warnings["champion_disowned"] = (
             f"The champion trained on {taint.images:,} images since erased, withdrawn or relabelled. "
@@ -54,6 +55,10 @@ def read_status(workspace: Workspace) -> Status:
         )
     if last and last.outcome == "failed":
         warnings["last_run_failed"] = f"The last run failed. {last.error}"
+    if last and last.waiting:
+        warnings["images_waiting"] = WAITING.format(last.waiting)
+    if not busy and not is_published(workspace):
+        warnings["not_published"] = "Servers have not been given this champion yet. `idpad run` publishes it."
     if schedule and not busy and (missed := schedule.missed(last)):
         warnings["schedule_quiet"] = (
             f"The schedule has gone quiet: no run has started since one was due at {missed:%Y-%m-%d %H:%M %Z}. "

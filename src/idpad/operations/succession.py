@@ -2,9 +2,10 @@
 
 from ..dataset.catalog import read_catalog
 from ..errors import InputError
+from ..registry.attempts import terms_of
 from ..registry.ledger import Entry
 from ..registry.models import Registry
-from ..registry.publishing import publish
+from ..registry.publishing import is_published, publish
 from ..workspace import Workspace
 from .alerts import alert
 from .backup import push
@@ -20,6 +21,10 @@ def approval(workspace: Workspace, model: str | None) -> Entry:
     if count_disowned(workspace, waiting.model):
         raise InputError(
             f"Model {waiting.model} trained on images since erased or withdrawn. `idpad run` makes another."
+        )
+    if waiting.terms != terms_of(workspace):
+        raise InputError(
+            "The gate's rules or the pinned attacks have changed since it passed. `idpad run` judges anew."
         )
     registry.bundle(waiting.model)
     reasons = [f"Approved by hand, after passing the gate on {waiting.time:%Y-%m-%d}."]
@@ -37,6 +42,9 @@ def rollback(workspace: Workspace, to: str | None, reason: str) -> Entry:
     """Back to the last champion that was not itself rolled back, or `to` any earlier one."""
     registry = Registry(workspace.registry)
     registry.settle()
+    last = registry.reigns()[-1:]
+    if last and last[0].event == "rolled_back" and to in (None, last[0].champion) and not is_published(workspace):
+        return last[0]  # The same command again, after publishing failed: not one step further back.
     champion = registry.champion()
     earlier = [entry.champion for entry in registry.reigns() if entry.champion != champion]
     if to and to not in earlier:
@@ -54,7 +62,9 @@ def count_disowned(workspace: Workspace, model: str | None) -> int:
 
 def enact(workspace: Workspace, entry: Entry) -> Entry:
     """Publishing comes before the push, so that a remote that is down cannot delay a rollback."""
-    Registry(workspace.registry).record(entry)
+    registry = Registry(workspace.registry)
+    if entry not in registry.reigns()[-1:]:
+        registry.record(entry)
     publish(workspace)
     text = f"model {entry.model} {entry.event.replace('_', ' ')}. The champion is {entry.champion}."
     alert(workspace, entry.event, text, entry.model_dump(mode="json", include={"model", "champion", "reasons"}))

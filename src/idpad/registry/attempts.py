@@ -15,6 +15,11 @@ def attempt_of(workspace: Workspace, data_version: str) -> str:
     return short_digest([data_version, settings, sha256(STARTER.read_bytes()), __version__])
 
 
+def terms_of(workspace: Workspace) -> str:
+    pinned = read_catalog(workspace.catalog).query("pinned").index
+    return short_digest([workspace.settings.gate.model_dump(mode="json"), pinned.tolist()])
+
+
 def earlier_verdict(workspace: Workspace, data_version: str, full: bool) -> Entry | None:
     """The entry that has settled this attempt already, if there is one."""
     registry, attempt = Registry(workspace.registry), attempt_of(workspace, data_version)

@@ -22,6 +22,8 @@ class Entry(BaseModel):
     reasons: list[str] = []
     attempt: str | None = None
     """A digest of the data and settings that were judged."""
+    terms: str | None = None
+    """A digest of the gate's rules and the pinned attacks."""
     full: bool = False
     """No network of the model had a warm start."""
     test_set: str | None = None

@@ -1,5 +1,6 @@
 """A workspace's registry: every candidate that was judged, the ledger, and the champion pointer."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -50,18 +51,16 @@ class Registry(Shelf):
                 return entry if entry.event == "awaiting_approval" else None
         return None
 
-    def rolled_back(self) -> set[str | None]:
-        return {entry.model for entry in self.ledger.entries() if entry.event == "rolled_back"}
+    def rolled_back(self) -> set[str]:
+        return {entry.model for entry in self.ledger.entries() if entry.event == "rolled_back" and entry.model}
 
     def keep_catalog(self, data_version: str, catalog: "pd.DataFrame") -> None:
         """Enough of a data version to say what its models learnt, without asking DVC for it."""
         self.store.write(f"data/{data_version}.parquet", catalog[_REMEMBERED].to_parquet(compression="zstd"))
 
-    def catalog_of(self, model: str) -> "pd.DataFrame":
+    def catalog_of(self, model: str, events: Collection[str] = ("promoted", "approved")) -> "pd.DataFrame":
         """The data version that the model went live on or, if it never did, was first made from."""
-        passed = [
-            entry for entry in self.ledger.entries() if entry.model == model and entry.event in ("promoted", "approved")
-        ]
+        passed = [entry for entry in self.ledger.entries() if entry.model == model and entry.event in events]
         version = (passed and passed[-1].data_version) or self.contents(model).lineage.data_version
         return self.catalog_at(version)
 
@@ -72,7 +71,8 @@ class Registry(Shelf):
 
     def training_images(self, model: str) -> "pd.DataFrame":
         """Those that were set aside count, because an ancestor of the model may have trained on them."""
-        return self.catalog_of(model).query("split in ('train', 'set_aside')")
+        # An unchanged verdict shows that the later data version gives this very model.
+        return self.catalog_of(model, ("promoted", "approved", "unchanged")).query("split in ('train', 'set_aside')")
 
     def disowned(self, model: str, catalog: "pd.DataFrame") -> "pd.DataFrame":
         """The model's training images that `catalog` no longer holds under the same label."""

@@ -1,10 +1,13 @@
 """Putting the champion where servers read it."""
 
 from ..errors import IdpadError
+from ..files import write_whole
 from ..serving.shelf import POINTER, Shelf
 from ..stores.store import read_if_present
 from ..workspace import Workspace
 from .models import Registry
+
+_NOTE = "published.json"
 
 
 def publish(workspace: Workspace) -> bool:
@@ -15,6 +18,7 @@ def publish(workspace: Workspace) -> bool:
     target = Shelf(workspace.store(workspace.settings.storage.publish))
     standing = read_if_present(target.store, POINTER)
     if standing == pointer:
+        _note(workspace, pointer)
         return False
     if (live := target.parse_pointer(standing)) and live not in {entry.champion for entry in registry.reigns()}:
         raise IdpadError(
@@ -23,4 +27,16 @@ def publish(workspace: Workspace) -> bool:
         )
     target.put(registry.bundle(registry.parse_pointer(pointer) or ""))
     target.store.replace(POINTER, pointer, standing)
+    _note(workspace, pointer)
     return True
+
+
+def is_published(workspace: Workspace) -> bool:
+    """Whether the last publishing that succeeded was of the champion. It asks nothing of the network."""
+    note = workspace.private / _NOTE
+    return Registry(workspace.registry).pointer() == (note.read_bytes() if note.exists() else None)
+
+
+def _note(workspace: Workspace, pointer: bytes) -> None:
+    if not is_published(workspace):
+        write_whole(workspace.private / _NOTE, pointer)

@@ -12,13 +12,16 @@ from ..gate.evidence import Evidence
 from ..gate.gathering import gather_evidence
 from ..intake.batches import quarantine_counts
 from ..report.run_page import RunRecord, write_report
-from ..serving.bundle import Bundle
+from ..serving.bundle import Bundle, Contents
 from ..stages.export import read_candidate
 from ..stages.plans import THRESHOLDS
+from ..vocabulary import STAGES
 from ..workspace import Workspace
-from .attempts import attempt_of
+from .attempts import attempt_of, terms_of
 from .ledger import Entry, Verdict
 from .models import Registry
+
+_NOTHING_LEARNT = "Nothing could be trained: that needs bona fide images and attacks in which a card is found."
 
 
 def register(workspace: Workspace) -> str:
@@ -46,8 +49,11 @@ def judge(workspace: Workspace, index: Index) -> tuple[Entry, RunRecord | None]:
 
     evidence = gather_evidence(workspace, index, bundle)
     decision = decide(evidence, workspace.settings.gate)
-    if model in registry.rolled_back():
-        refusal = Check(name="rollback", outcome="failed", detail=f"Model {model} was rolled back, and stays out.")
+    if not evidence.covered:
+        # Every failure would be a symptom of this.
+        lack = Check(name="coverage", outcome="insufficient_evidence", detail=_NOTHING_LEARNT)
+        decision = Decision(checks=[lack, *(check for check in decision.checks if check.outcome != "failed")])
+    if refusal := _as_rolled_back(registry, bundle):
         decision = decision.model_copy(update={"checks": [refusal, *decision.checks]})
     test_set = version_of(evidence.catalog.loc[evidence.catalog["split"] == TEST, ["label"]])
     attempts = 1 + sum(earlier.test_set == test_set for earlier in registry.ledger.entries())
@@ -66,12 +72,30 @@ def judge(workspace: Workspace, index: Index) -> tuple[Entry, RunRecord | None]:
         "event": verdict,
         "champion": model if verdict == "promoted" else champion,
         "reasons": reasons,
+        "terms": terms_of(workspace),
         "test_set": test_set,
         "checks": [check.model_dump(mode="json") for check in decision.checks],
         "waivers": decision.waivers,
         "report": str(report.relative_to(workspace.root)),
     }
     return entry.model_copy(update=outcome), record
+
+
+def _as_rolled_back(registry: Registry, candidate: Bundle) -> Check | None:
+    """New thresholds give a new id, so the networks that a rolled-back model brought with it are looked for too."""
+
+    def networks(contents: Contents) -> set[str]:
+        return {contents.checksums.get(f"{stage}.onnx", "") for stage in STAGES} - {""}
+
+    champion = registry.champion()
+    brought = networks(candidate.contents) - (networks(registry.contents(champion)) if champion else set())
+    for model in sorted(registry.rolled_back()):
+        if model == candidate.contents.model:
+            return Check(name="rollback", outcome="failed", detail=f"Model {model} was rolled back, and stays out.")
+        if brought & networks(registry.contents(model)):
+            detail = f"It holds a network of {model}, which was rolled back. New images or settings will retrain it."
+            return Check(name="rollback", outcome="failed", detail=detail)
+    return None
 
 
 def _why_it_waits(workspace: Workspace, evidence: Evidence) -> str | None:

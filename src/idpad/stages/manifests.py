@@ -123,6 +123,8 @@ def _write_training_manifest(
     full: bool,
 ) -> TrainingPlan:
     folder = workspace.manifests / stage
+    if parent and (parent.disowned["label"].isin([BONA_FIDE, *parent.species(stage)]) | (stage == "prototypes")).any():
+        full = True
     if (folder / PLAN).exists():
         standing = TrainingPlan.read(folder / PLAN)
         if standing.lineage.digest == plan.lineage.digest and not (full and standing.lineage.parent):
@@ -149,9 +151,8 @@ def _warm_start(settings: Settings, stage: str, plan: TrainingPlan, parent: _Par
     earlier = contents.lineage.stages[stage]
     if earlier.digest == plan.lineage.digest and not (full and earlier.parent):
         return plan.model_copy(update={"lineage": earlier, "parent_species": design.species, "keep_parent": True})
-    unlearnt = parent.disowned["label"].isin([BONA_FIDE, *design.species]) | (stage == "prototypes")
     same_recipe = contents.lineage.settings[stage] == getattr(settings, stage).model_dump(mode="json")
-    if full or unlearnt.any() or not same_recipe or earlier.warm_starts >= settings.training.full_every:
+    if full or not same_recipe or earlier.warm_starts >= settings.training.full_every:
         return None
     lineage = StageLineage(digest=plan.lineage.digest, parent=contents.model, warm_starts=earlier.warm_starts + 1)
     return plan.model_copy(update={"lineage": lineage, "parent_species": design.species})

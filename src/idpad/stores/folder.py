@@ -1,5 +1,6 @@
 """A folder as a store."""
 
+import errno
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from ..files import write_whole
-from .store import Entry, MissingError, StoreError, changed_meanwhile, read_if_present
+from .store import Entry, MissingError, RefusedError, StoreError, changed_meanwhile, read_if_present
 
 
 class FolderStore:
@@ -81,7 +82,7 @@ class FolderStore:
         return self.root / key
 
     def _failure(self, error: OSError) -> StoreError:
-        kind = MissingError if isinstance(error, FileNotFoundError) else StoreError
+        kind = {errno.ENOENT: MissingError, errno.EACCES: RefusedError}.get(error.errno or 0, StoreError)
         return kind(f"{self.url}: {error.strerror}.")
 
 

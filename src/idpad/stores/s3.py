@@ -10,10 +10,11 @@ from botocore import exceptions
 from botocore.config import Config
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
-from .store import Entry, MissingError, StoreError, changed_meanwhile
+from .store import Entry, MissingError, RefusedError, StoreError, changed_meanwhile
 
 ATTEMPTS = 5
 READ_SECONDS = 30.0
+_ABOUT_ONE_OBJECT = {"NoSuchKey": MissingError, "AccessDenied": RefusedError, "InvalidObjectState": RefusedError}
 
 
 class _BodyLostError(exceptions.BotoCoreError):
@@ -113,7 +114,7 @@ class S3Store:
             code = error.response.get("Error", {}).get("Code", "an error")
             if code in ("PreconditionFailed", "ConditionalRequestConflict"):
                 raise changed_meanwhile(self) from None
-            kind = MissingError if code == "NoSuchKey" else StoreError
+            kind = _ABOUT_ONE_OBJECT.get(code, StoreError)
             raise kind(f"{self.url} answered {code}. Check the bucket's name and your access to it.") from None
         except (exceptions.NoCredentialsError, exceptions.ProfileNotFound):
             raise StoreError(

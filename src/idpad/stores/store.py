@@ -20,7 +20,11 @@ class StoreError(IdpadError):
     """The message names the store but never a key, which may be personal."""
 
 
-class MissingError(StoreError):
+class RefusedError(StoreError):
+    """This one object cannot be had, though the store is up."""
+
+
+class MissingError(RefusedError):
     pass
 
 

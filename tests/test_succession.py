@@ -1,0 +1,59 @@
+import pytest
+
+from idpad.creation import change_settings
+from idpad.dataset.catalog import read_catalog
+from idpad.errors import InputError
+from idpad.operations import succession
+from idpad.operations.status import read_status
+from idpad.registry.attempts import terms_of
+from idpad.registry.ledger import Entry
+from idpad.registry.models import Registry
+from idpad.registry.verdicts import _as_rolled_back
+from idpad.serving.bundle import Bundle, Lineage
+from idpad.serving.shelf import Shelf
+from idpad.stores.store import StoreError
+from idpad.workspace import Workspace
+
+
+def bundle(border, source, design=b""):
+    lineage = Lineage(data_version="v", code_version="0", parent=None, stages={}, settings={})
+    return Bundle.of({"border.onnx": border, "source.onnx": source, "design.json": design}, lineage)
+
+
+def promote(workspace, *bundles):
+    registry = Registry(workspace.registry)
+    registry.keep_catalog("v", read_catalog(workspace.catalog))
+    models = [registry.put(each) for each in bundles]
+    for model in models:
+        registry.record(Entry(event="promoted", model=model, champion=model))
+    return models
+
+
+def test_repeating_a_rollback_that_could_not_publish_goes_back_one_model_only(workspace):
+    _, second, _ = promote(workspace, *(bundle(b"1", bytes([number])) for number in range(3)))
+    (workspace.root / "published").write_text("a file in the way")
+    with pytest.raises(StoreError):
+        succession.enact(workspace, succession.rollback(workspace, None, "first try"))
+    assert "not_published" in read_status(workspace).warnings
+    (workspace.root / "published").unlink()
+    succession.enact(workspace, succession.rollback(workspace, None, "second try"))
+    assert Shelf(workspace.store("published")).champion() == Registry(workspace.registry).champion() == second
+    assert "not_published" not in read_status(workspace).warnings
+
+
+def test_a_rolled_back_network_does_not_return_under_new_thresholds(workspace):
+    promote(workspace, bundle(b"old", b"shared"), bundle(b"bad", b"shared"))
+    registry = Registry(workspace.registry)
+    registry.record(succession.rollback(workspace, None, ""))
+    candidates = [bundle(b"bad", b"shared", b"moved"), bundle(b"bad", b"new"), bundle(b"new", b"shared")]
+    assert [bool(_as_rolled_back(registry, each)) for each in candidates] == [True, True, False]
+
+
+def test_approval_lapses_when_the_rules_change(workspace):
+    (champion,), registry = promote(workspace, bundle(b"1", b"1")), Registry(workspace.registry)
+    waiting = registry.put(bundle(b"2", b"2"))
+    registry.record(Entry(event="awaiting_approval", model=waiting, champion=champion, terms=terms_of(workspace)))
+    assert succession.approval(workspace, None).champion == waiting
+    change_settings(workspace.params, {"gate": {"max_apcer": 0.001}})
+    with pytest.raises(InputError, match="have changed since"):
+        succession.approval(Workspace(workspace.root), None)
