@@ -61,37 +61,39 @@ border:  # finds what was changed on the card
   blocks: 4  # how many of the network's block groups to keep; MobileNetV2 has 7
   card: [672, 416]  # the rectified card's width and height
   margin: 0.0  # share of each side that shows what lies around the card
-  crop: 96  # train on squares of this side; null trains on the whole card
+  crop: 64  # train on squares of this side; null trains on the whole card
   top_share: 0.008  # share of regions, most suspect first, that make the card's score; 1 is their mean
+  overview: 3  # a second network sees the whole card reduced by this factor; null leaves it out
   forge: true  # also train on forgeries made in memory from bona fide training cards
   augmentation: light  # or aggressive
   batch: 32
-  learning_rate: 0.002
+  learning_rate: 0.0015
   schedule: cosine  # or constant
   weight_decay: 0.01
   epoch_steps: 200
-  epochs: 15
-  patience: 5  # stop after this many epochs without a better validation loss
+  epochs: 10
+  patience: 4  # stop after this many epochs without a better validation loss
   validation_images: 256  # at most this many judge each epoch
 
 source:  # finds what the card was copied onto; its keys are the border stage's
   network: mobilenetv2_100.ra_in1k
   pretrained: true
   width: 1.0
-  blocks: 4
+  blocks: 3
   card: [672, 416]
   margin: 0.03
   crop: 64
   top_share: 1.0
+  overview: 3
   forge: false
   augmentation: light
   batch: 32
-  learning_rate: 0.002
+  learning_rate: 0.0015
   schedule: cosine
   weight_decay: 0.01
   epoch_steps: 200
-  epochs: 15
-  patience: 5
+  epochs: 10
+  patience: 4
   validation_images: 256
 
 prototypes:  # covers new species and new document types from a few images

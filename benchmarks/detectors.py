@@ -2,7 +2,7 @@
 
     python benchmarks/detectors.py [generated] [forgeries] [few-shot]
 
-With no argument it runs all three, in about 50 minutes of one core. `forgeries` needs IDPAD_TEST_DATA.
+With no argument it runs all three, in about 40 minutes of one core. `forgeries` needs IDPAD_TEST_DATA.
 """
 
 import sys
@@ -20,12 +20,12 @@ from idpad.settings import Settings
 
 SEEDS = (0, 1, 2)
 STAGES = ("border", "source")
-SHORT = {"border": {"epochs": 1, "epoch_steps": 600}, "source": {"epochs": 1, "epoch_steps": 500}}
+SHORT = {"border": {"epochs": 1, "epoch_steps": 350}, "source": {"epochs": 1, "epoch_steps": 250}}
 FINE_TUNES = [
+    FineTune((160, 104), 1e-3),
     FineTune((224, 144), 1e-3),
     FineTune((336, 208), 1e-3),
-    FineTune((336, 208), 3e-4),
-    FineTune((448, 288), 1e-3),
+    FineTune((224, 144), 3e-4),
 ]
 FOLDS = 5
 
@@ -34,7 +34,9 @@ def cascade(
     settings: Settings, train: pd.DataFrame, validation: pd.DataFrame, thresholds_of: str
 ) -> tuple[Scorer, float]:
     """Both stages, joined at the thresholds of one row of the calibration table."""
-    trained = {stage: train_stage(settings, stage, train) for stage in STAGES}
+    trained = {
+        stage: train_stage(settings, stage, train, validation if settings.border.overview else None) for stage in STAGES
+    }
     scorers = {stage: stage_scorer(network, getattr(settings, stage)) for stage, (network, _) in trained.items()}
     scores = validation[["label", "subject"]].assign(**{stage: score(validation) for stage, score in scorers.items()})
     table = calibrate(scores, {}, settings.calibration.target_apcer, settings.gate).table

@@ -62,7 +62,7 @@ def main() -> None:
             results[name] = nearest_prototype(network, settings.prototypes, support, test)
 
     settings = preset(
-        "default", source={"epochs": 1, "epoch_steps": 500}, prototypes={"epochs": 1, "epoch_steps": OUR_STEPS}
+        "default", source={"epochs": 1, "epoch_steps": 250}, prototypes={"epochs": 1, "epoch_steps": OUR_STEPS}
     )
     before = stage_scorer(train_stage(settings, "source", base)[0], settings.source)(test)
     network, after = train_embedding(settings, base, validation), before.copy()

@@ -38,18 +38,23 @@ def preset(name: str, seed: int = 0, **sections) -> Settings:
 
 
 def train_stage(
-    settings: Settings, stage: str, table: pd.DataFrame, species: list[str] | None = None
+    settings: Settings, stage: str, table: pd.DataFrame, validation: pd.DataFrame | None = None
 ) -> tuple[RegionNetwork, float]:
-    """The network, and the seconds that its training took. It sees no validation images."""
+    """The network, and the seconds that its training took."""
     recipe = getattr(settings, stage)
-    species = species or sorted(name for name in set(table["label"]) if SPECIES.get(name) == stage)
+    species = sorted(name for name in set(table["label"]) if SPECIES.get(name) == stage)
     rows = table[table["label"].isin([BONA_FIDE, *species])]
+    held_out = (
+        rows[:0]
+        if validation is None
+        else validation[validation["label"].isin([BONA_FIDE, *species])].groupby("label").head(40)
+    )
     torch.manual_seed(settings.training.seed)
     network, start = RegionNetwork(recipe, species, recipe.pretrained), time.process_time()
     fit(
         network,
         stage_course(
-            stage, network, species, (cards_of(rows, recipe), cards_of(rows[:0], recipe)), recipe, settings.training
+            stage, network, species, (cards_of(rows, recipe), cards_of(held_out, recipe)), recipe, settings.training
         ),
     )
     return network, time.process_time() - start

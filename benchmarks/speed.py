@@ -67,7 +67,7 @@ def throughput() -> Iterator[Row]:
         recipe = getattr(settings, stage)
         ours = 1000 * timed(train_stage, settings, stage, table) / (80 * recipe.batch / 2)
         yield (
-            f"Training the {stage} stage, for each card drawn (ours sees two {recipe.crop}-pixel crops of it)",
+            f"Training the {stage} stage, for each card drawn (ours sees crops, and a reduced card for every two)",
             theirs,
             ours,
             "ms",
@@ -76,7 +76,7 @@ def throughput() -> Iterator[Row]:
 
 def convergence() -> Iterator[Row]:
     train, validation, seconds = cards.generated(cards.TRAIN), cards.generated(cards.VALIDATION), 100
-    target = worst_eer(validation, FineTune((336, 208), 1e-3).train(train, seconds, 0)(validation))
+    target = worst_eer(validation, FineTune((224, 144), 1e-3).train(train, seconds, 0)(validation))
     for share in (8, 4, 2, 1):
         steps = {stage: own | {"epoch_steps": own["epoch_steps"] // share} for stage, own in SHORT.items()}
         score, ours = cascade(preset("default", **steps), train, validation, "together")

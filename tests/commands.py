@@ -12,7 +12,7 @@ from idpad.synthesis.sets import COUNTRIES, SetPlan, generate_set
 IDPAD = str(Path(sys.executable).with_name("idpad"))
 MARKER = "Zq7Marker"
 
-_STAGE = {"blocks": 3, "card": [336, 208], "crop": 80, "batch": 16, "epochs": 2, "validation_images": 12}
+_STAGE = {"blocks": 3, "card": [336, 208], "crop": 80, "overview": 3, "batch": 16, "epochs": 2, "validation_images": 12}
 TINY = {
     "border": {**_STAGE, "epoch_steps": 80, "top_share": 0.02},
     "source": {**_STAGE, "epoch_steps": 25},

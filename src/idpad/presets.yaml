@@ -4,8 +4,8 @@ default: {}
 # Minutes on two cores, with limits wide enough for a few dozen test subjects. Not for production.
 small:
   training: {min_type_subjects: 5}
-  border: {blocks: 3, card: [448, 288], crop: 96, top_share: 0.01, epoch_steps: 100, epochs: 3, validation_images: 48}
-  source: {blocks: 3, card: [448, 288], crop: 96, epoch_steps: 100, epochs: 3, validation_images: 48}
+  border: {blocks: 3, card: [448, 288], overview: 2, top_share: 0.01, epoch_steps: 100, epochs: 2, validation_images: 48}
+  source: {card: [448, 288], overview: 2, epoch_steps: 100, epochs: 2, validation_images: 48}
   prototypes: {blocks: 3, card: [224, 144], epoch_steps: 10, epochs: 2, validation_images: 48}
   calibration: {target_apcer: 0.05}
   gate: {max_apcer: 0.25, max_bpcer: 0.3, max_non_response: 0.2, required_species: []}
@@ -20,6 +20,7 @@ paper:
     margin: 0.0
     crop: null
     top_share: 1.0
+    overview: null
     forge: false
     augmentation: aggressive
     batch: 64

@@ -106,6 +106,7 @@ class StageRecipe(Recipe):
     margin: Annotated[float, Field(ge=0, le=0.25)]
     crop: Side | None
     top_share: Share
+    overview: Annotated[int, Field(ge=1, le=8)] | None
     forge: bool
     augmentation: Literal["light", "aggressive"]
     batch: Annotated[int, Field(ge=2)]

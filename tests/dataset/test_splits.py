@@ -56,6 +56,16 @@ def test_recovered_attacks_take_turns_with_or_without_a_subject():
     assert splits.tolist() == ["train", "test", "train", "test"]
 
 
+def test_an_attack_on_a_known_persons_card_does_not_skew_later_shares():
+    archive = Archive()
+    archive.with_people(20)
+    for name in archive.night().loc[lambda splits: splits == "train"].index:
+        archive.add(f"attack-{name}", archive.rows[name]["subject"], "print", origin="attacker")
+    for number in range(10):
+        archive.add(f"late{number}", f"late{number}")
+    assert archive.night().filter(like="late").value_counts().to_dict() == {"train": 6, "validation": 2, "test": 2}
+
+
 def test_a_newcomer_inherits_the_split_of_a_donor_or_a_near_duplicate():
     archive = Archive()
     tested = archive.with_people(10)["test"]

@@ -16,7 +16,7 @@ from idpad.detection.fitting import Course, fit
 from idpad.detection.networks import RegionNetwork, Trunk
 from idpad.detection.routing import Roles, assign_roles, build_routes
 from idpad.detection.sampling import balanced_class_weights, draw_odds, steps_for
-from idpad.detection.stage_training import region_loss, stage_course
+from idpad.detection.stage_training import region_loss, stage_course, weigh_views
 from idpad.errors import IdpadError, InputError
 from idpad.settings import settings_with
 from idpad.synthesis.countries import CARD_SIZE, DESIGNS
@@ -102,6 +102,12 @@ def test_the_loss_asks_for_the_edit_where_it_is_and_nowhere_else():
     assert [loss((0, 0)), loss(), loss((0, 0), (6, 6))] == pytest.approx([0, 20, 20 * 4 / 64], abs=1e-4)
 
 
+def test_a_view_that_tells_nothing_gets_no_weight():
+    noise = torch.tensor([[-1.0, -1], [1, 1]] * 5)
+    assert weigh_views(noise, noise + torch.tensor([3, 1])).tolist() == pytest.approx([0.75, 0.25])
+    assert weigh_views(noise, noise + torch.tensor([3, -1])).tolist() == pytest.approx([1, 0], abs=1e-6)
+
+
 def test_the_layout_finds_the_portrait_and_a_forgery_changes_only_its_box(table):
     cards = cards_of(table.query("label == 'bona_fide' and document_type == @COUNTRIES[0]"), (672, 416))
     layout, rng = Layout.learn([cards.card(position) for position in range(8)]), np.random.default_rng(0)
@@ -149,7 +155,7 @@ def test_training_resumes_to_the_same_weights_even_without_edit_boxes(table, tmp
 
         losses = fit(network, dataclasses.replace(course, before_epoch=before_epoch), checkpoint)
         assert course.batches.located
-        return losses, network.head.weight.tolist()
+        return losses, network.close.head.weight.tolist()
 
     with pytest.raises(KeyboardInterrupt):
         train(tmp_path / "checkpoint", stop_at=6)

@@ -44,7 +44,7 @@ def test_two_training_processes_take_the_same_steps_as_one(story, monkeypatch):
         changes = {"source": {"epochs": 1, "epoch_steps": steps}, "compute": {"torchrun": list(torchrun)}}
         change_settings(root / "params.yaml", changes)
         dvc(root, "repro", "--force", "--single-item", "train@source")
-        return safetensors.numpy.load_file(root / "candidate/source/weights.safetensors")["head.weight"].ravel()
+        return safetensors.numpy.load_file(root / "candidate/source/weights.safetensors")["close.head.weight"].ravel()
 
     start, alone = weights(1), weights(8)
     shared = weights(8, torchrun=["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"])

@@ -1,6 +1,8 @@
 """The commands, and what becomes of their errors."""
 
+import atexit
 import errno
+import gc
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -70,6 +72,9 @@ def _options(
 
 
 def main() -> None:
+    # At Python's own threshold, a fifth of every start goes to collecting garbage among the imports, and again at exit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()

@@ -122,9 +122,10 @@ class _Dealer:
     """Deals groups so that each label's subjects, however few, come as near to 60/20/20 as they can."""
 
     def __init__(self, images: pd.DataFrame, homes: Mapping[str, str]) -> None:
-        self._labels: dict[str, list[str]] = defaultdict(list)
-        for group, label in images[["group", "label"]].drop_duplicates().to_numpy():
-            self._labels[group].append(label)
+        self._kinds: dict[str, list[tuple[str, bool]]] = defaultdict(list)
+        kinds = images[["group", "label"]].assign(recovered=images["origin"] == "attacker").drop_duplicates()
+        for group, label, recovered in kinds.to_numpy():
+            self._kinds[group].append((label, recovered))
         self._recovered = set(images.loc[images["origin"] == "attacker", "group"])
         self._support = set(images.loc[images["support"], "group"])
         self._named = set(images.loc[~images["anonymous"], "group"]) - self._support
@@ -138,7 +139,7 @@ class _Dealer:
             return TRAIN
         if self._recovered.intersection(chain):
             # Too scarce to wait for a share: the first trains, the next tests.
-            dealt = min(strata, key=Counter.total)
+            dealt = min((self._dealt[kind] for kind in self._strata(chain) if kind[1]), key=Counter.total)
             return TRAIN if dealt[TRAIN] <= dealt[TEST] else TEST
 
         def shortfall(split: str) -> float:
@@ -151,9 +152,4 @@ class _Dealer:
             self._dealt[stratum][split] += 1
 
     def _strata(self, chain: Iterable[str]) -> list[tuple[str, bool]]:
-        return [
-            (label, name in self._recovered)
-            for name in chain
-            if name in self._named or name in self._recovered
-            for label in self._labels[name]
-        ]
+        return [kind for name in chain if name in self._named or name in self._recovered for kind in self._kinds[name]]

@@ -3,6 +3,7 @@
 from functools import cache
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import pandas as pd
 import torch
@@ -19,7 +20,7 @@ from .distributed import share
 from .networks import is_local
 from .sampling import balanced_class_weights, draw_odds
 
-CROPS_PER_CARD = 2
+CROPS_PER_CARD, CROPS_PER_WHOLE_CARD = 2, 4
 LAYOUT_CARDS = 16
 # Forgeries made here, for each bona fide card, when the stage knows their species.
 FORGED = {"composite": 1.0, "synthetic": 0.1}
@@ -33,6 +34,9 @@ class CropBatch(NamedTuple):
     """0 is bona fide, and the species follow."""
     boxes: torch.Tensor
     """Left, top, right and bottom of where the class holds, as shares of the crop."""
+    cards: torch.Tensor = torch.empty(0)
+    """Whole cards, reduced, for the overview."""
+    card_classes: torch.Tensor = torch.empty(0)
 
 
 class CropBatches(torch.utils.data.Dataset[CropBatch]):
@@ -55,12 +59,18 @@ class CropBatches(torch.utils.data.Dataset[CropBatch]):
             for label, share in FORGED.items()
             if label in species
         ]
-        self._rows = rows = pd.concat([real, *forged], ignore_index=True)
-        odds = draw_odds(rows, recovered_weight)
-        self._cumulative = np.cumsum(odds)
+        rows = pd.concat([real, *forged], ignore_index=True)
         self._records = list(rows[["position", "label", "forged", "document_type"]].itertuples(index=False))
-        mass = pd.Series(odds).groupby(rows["label"]).sum()
-        self.class_weights = balanced_class_weights(mass).reindex(self._classes, fill_value=0.0)
+        # The overview draws from the real rows alone, which come first: it could not see most of these forgeries.
+        odds = [pd.Series(draw_odds(table, recovered_weight), table["label"]) for table in (rows, real)]
+        self._cumulative = [np.cumsum(each.to_numpy()) for each in odds]
+        self.class_weights = np.array(
+            [
+                balanced_class_weights(each.groupby(level=0).sum()).reindex(self._classes, fill_value=0.0)
+                for each in odds
+            ]
+        )
+        """For the crops, and for the whole cards."""
         self.located: dict[int, Box] = {}
         """Where the network itself suspects the edit of a card whose label gave no box."""
 
@@ -90,16 +100,36 @@ class CropBatches(torch.utils.data.Dataset[CropBatch]):
                 samples.append(
                     (AUGMENTATIONS[self._recipe.augmentation](rng, pixels), self._classes.index(label), shares)
                 )
-        return CropBatch(*(torch.from_numpy(np.stack(part)) for part in zip(*samples, strict=True)))
+        crops = (torch.from_numpy(np.stack(part)) for part in zip(*samples, strict=True))
+        return CropBatch(*crops, *self._whole_cards(step))
 
-    def _draw(self, step: int) -> list[tuple[int, int]]:
+    def _whole_cards(self, step: int) -> tuple[torch.Tensor, torch.Tensor]:
+        cards, classes = [], []
+        for slot, row in self._draw(step, whole=True) if self._recipe.overview else ():
+            card, factor = self._cards.card(row), self._recipe.overview or 1
+            width, height = (side // factor for side in self._cards.size)
+            reduced = cv2.resize(
+                card[: height * factor, : width * factor], (width, height), interpolation=cv2.INTER_AREA
+            )
+            cards.append(
+                AUGMENTATIONS[self._recipe.augmentation](
+                    np.random.default_rng([self._seed, step, 1 + slot, 1]), reduced
+                )
+            )
+            classes.append(self._classes.index(self._records[row].label))
+        return torch.from_numpy(np.array(cards)), torch.tensor(classes)
+
+    def _draw(self, step: int, whole: bool = False) -> list[tuple[int, int]]:
         """This process's slots in the batch, and the row drawn for each."""
-        count = self._recipe.batch // (CROPS_PER_CARD if self._recipe.crop else 1)
+        count = max(
+            2, self._recipe.batch // (CROPS_PER_WHOLE_CARD if whole else CROPS_PER_CARD if self._recipe.crop else 1)
+        )
         rank, processes = share()
         if count % processes:
-            raise InputError(f"params.yaml: a batch of {count} cards cannot be shared among {processes} processes.")
-        chances = np.random.default_rng([self._seed, step]).random(count)
-        return list(enumerate(np.searchsorted(self._cumulative[:-1], chances, side="right").tolist()))[rank::processes]
+            raise InputError(f"params.yaml: {count} cards of a batch cannot be shared among {processes} processes.")
+        chances = np.random.default_rng([self._seed, step, 0, int(whole)]).random(count)
+        rows = np.searchsorted(self._cumulative[whole][:-1], chances, side="right").tolist()
+        return list(enumerate(rows))[rank::processes]
 
     def _card(self, rng: Generator, row: int) -> tuple[Image, str, Box | None]:
         position, label, forged, document_type = self._records[row]

@@ -94,9 +94,9 @@ def fit(network: nn.Module, course: Course[Any], checkpoint: Path | None = None)
     return progress.losses
 
 
-def predict(network: nn.Module, pixels: Tensor) -> Any:
+def predict(network: nn.Module, pixels: Tensor, method: str = "forward") -> Any:
     with torch.no_grad(), mixed_precision():
-        return network.eval()(pixels.to(DEVICE))
+        return getattr(network.eval(), method)(pixels.to(DEVICE))
 
 
 def _judge_epoch(network: nn.Module, loss: float | None, progress: _Progress) -> None:

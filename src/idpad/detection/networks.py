@@ -13,6 +13,8 @@ from ..settings import PrototypeRecipe, Recipe, StageRecipe
 from ..vocabulary import BONA_FIDE
 from .folding import fold_norms
 
+OVERVIEW_BLOCKS = 5
+
 
 class Trunk(nn.Module):
     """The first block groups of a timm MobileNet or EfficientNet."""
@@ -38,33 +40,62 @@ class Trunk(nn.Module):
 
 
 class RegionNetwork(nn.Module):
-    """A stage. It judges each region of what it is shown, so it can learn on crops and score whole cards."""
+    """A stage, with two views of the card.
+
+    The close view judges each region at full resolution, so it can learn on crops and score whole cards. The
+    overview sees the card reduced, where colour and layout can be compared from one end to the other.
+    """
 
     local: Tensor
     usual: Tensor
-    """For each species, the evidence that bona fide cards seldom pass. It is the zero of the output."""
+    """For each species and view, the evidence that bona fide cards seldom pass. It is the zero of the output."""
+    trust: Tensor
+    """Each view's share in each species' evidence."""
 
     def __init__(self, recipe: StageRecipe, species: list[str], pretrained: bool, weights: Path | None = None) -> None:
         super().__init__()
-        self.trunk = Trunk(recipe, pretrained, weights)
-        self.head = nn.Conv2d(self.trunk.channels, len(species), 1)
-        nn.init.normal_(self.head.weight, std=0.01)
-        self.top_share = recipe.top_share
+        self.top_share, self.reduction = recipe.top_share, recipe.overview
+        self.close = _View(recipe, len(species), pretrained, weights)
+        if recipe.overview:
+            self.overview = _View(
+                recipe.model_copy(update={"blocks": OVERVIEW_BLOCKS}), len(species), pretrained, weights
+            )
         self.register_buffer("local", torch.tensor([is_local(name, recipe) for name in species]), persistent=False)
-        self.register_buffer("usual", torch.zeros(len(species)))
+        self.register_buffer("usual", torch.zeros(len(species), 2))
+        # Until validation shows otherwise, an edit is taken to be too small for the overview.
+        overview = ~self.local * (0.5 if recipe.overview else 0.0)
+        self.register_buffer("trust", torch.stack([1 - overview, overview], 1))
 
-    def regions(self, pixels: Tensor) -> Tensor:
-        """Each species' log-odds against bona fide, shape (batch, species, rows, columns)."""
-        return self.head(self.trunk(pixels)).float()
+    def examine(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """Each view's evidence, shape (batch, species, 2), and the close view's regions."""
+        regions = self.close(pixels)
+        flat = regions.flatten(2)
+        close = flat.mean(2)
+        if self.top_share < 1:
+            worst = flat.topk(max(1, round(self.top_share * flat.shape[2]))).values
+            close = torch.where(self.local, worst.mean(2), close)
+        overview = close
+        if self.reduction:
+            reduced = nn.functional.avg_pool2d(pixels.permute(0, 3, 1, 2).float(), self.reduction)
+            overview = self.overview(reduced.permute(0, 2, 3, 1)).mean((2, 3))
+        return torch.stack([close, overview], 2) - self.usual, regions - self.usual[:, 0, None, None]
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """The evidence for each species, shape (batch, species), and the regions that it was pooled from."""
-        regions = self.regions(pixels) - self.usual[:, None, None]
-        flat = regions.flatten(2)
-        if self.top_share == 1:
-            return flat.mean(2), regions
-        worst = flat.topk(max(1, round(self.top_share * flat.shape[2]))).values
-        return torch.where(self.local, worst.mean(2), flat.mean(2)), regions
+        """The evidence for each species, shape (batch, species), and the regions."""
+        views, regions = self.examine(pixels)
+        return (views * self.trust).sum(2), regions
+
+
+class _View(nn.Module):
+    def __init__(self, recipe: StageRecipe, species: int, pretrained: bool, weights: Path | None) -> None:
+        super().__init__()
+        self.trunk = Trunk(recipe, pretrained, weights)
+        self.head = nn.Conv2d(self.trunk.channels, species, 1)
+        nn.init.normal_(self.head.weight, std=0.01)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        """Each species' log-odds against bona fide, shape (batch, species, rows, columns)."""
+        return self.head(self.trunk(pixels)).float()
 
 
 def is_local(label: str, recipe: StageRecipe) -> bool:

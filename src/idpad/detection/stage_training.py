@@ -18,7 +18,7 @@ from .sampling import steps_for
 
 CARDS_AT_ONCE = 4
 SUSPECT_SIDE = 48
-MIN_USUAL_CARDS, USUAL_CARDS = 8, 32
+MIN_CARDS, USUAL_CARDS = 8, 32
 
 
 def stage_course(
@@ -32,23 +32,29 @@ def stage_course(
     """`cards` are those of the training split and of the validation split."""
     train, validation = cards
     batches = CropBatches(train, species, recipe, training.seed, training.recovered_weight)
-    weights = torch.tensor(batches.class_weights.to_numpy(), dtype=torch.float32, device=DEVICE)
+    weights = torch.tensor(batches.class_weights, dtype=torch.float32, device=DEVICE)
 
     def loss(batch: CropBatch) -> Tensor:
-        return region_loss(network.regions(batch.pixels), batch, weights, network.local)
+        total = region_loss(network.close(batch.pixels), batch, weights[0], network.local)
+        if recipe.overview:
+            logits = functional.pad(network.overview(batch.cards).mean((2, 3)), (1, 0))
+            total = total + _weighted_loss(logits, batch.card_classes, weights[1])
+        return total
 
     def validation_loss() -> float | None:
         labels = validation.table["label"].to_numpy()
-        evidence = _evidence(network, validation, range(len(validation)))
-        genuine = evidence[torch.from_numpy(labels == BONA_FIDE)]
-        if len(genuine) < MIN_USUAL_CARDS:
-            genuine = _evidence(
-                network, train, np.flatnonzero(train.table["label"] == BONA_FIDE)[:USUAL_CARDS].tolist()
-            )
+        views = _views(network, validation, range(len(validation)))
+        genuine = views[torch.from_numpy(labels == BONA_FIDE)]
+        if len(genuine) < MIN_CARDS:
+            genuine = _views(network, train, np.flatnonzero(train.table["label"] == BONA_FIDE)[:USUAL_CARDS].tolist())
+        elif recipe.overview:
+            for row, name in enumerate(species):
+                if len(attacks := views[torch.from_numpy(labels == name), row]) >= MIN_CARDS:
+                    network.trust[row] = weigh_views(genuine[:, row], attacks)
         # The most suspect regions of a card always outscore its mean, so one species would drown out another.
         shift = genuine.mean(0) + 2 * genuine.std(0, correction=0)
         network.usual += shift.to(DEVICE)
-        return ranking_loss(-(evidence - shift).logsumexp(1), labels.tolist())
+        return ranking_loss(-((views - shift) * network.trust.cpu()).sum(2).logsumexp(1), labels.tolist())
 
     def locate_edits(steps: range) -> None:
         """An edit without a box is looked for where the network, as trained so far, most suspects it."""
@@ -74,12 +80,19 @@ def region_loss(regions: Tensor, batch: CropBatch, class_weights: Tensor, local:
     logits = functional.pad(regions, (0, 0, 0, 0, 1, 0))
     cover = _cover(batch.boxes, regions.shape[2:])
     pooled = (logits * cover[:, None]).sum((2, 3)) / cover.sum((1, 2)).clamp(min=1e-6)[:, None]
-    loss = (functional.cross_entropy(pooled, batch.classes, reduction="none") * class_weights[batch.classes]).mean()
+    loss = _weighted_loss(pooled, batch.classes, class_weights)
     if local.any():
         near_edit = functional.max_pool2d(cover, 3, 1, 1) > 0
         untouched = (batch.classes == 0)[:, None, None] | ~near_edit
         loss = loss + (functional.softplus(regions[:, local].logsumexp(1)) * untouched).mean()
     return loss
+
+
+def weigh_views(bona_fide: Tensor, attacks: Tensor) -> Tensor:
+    """Fisher's weights, summing to 1: a view counts by how far it moves the attacks, over its variance."""
+    gap = (attacks.mean(0) - bona_fide.mean(0)).clamp(min=0)
+    weights = gap / (bona_fide.var(0) + attacks.var(0) + 1e-6) + 1e-9
+    return weights / weights.sum()
 
 
 def ranking_loss(scores: Tensor, labels: Sequence[str]) -> float | None:
@@ -106,13 +119,19 @@ def _cover(boxes: Tensor, shape: torch.Size) -> Tensor:
     return along(boxes[:, 1], boxes[:, 3], shape[0])[:, :, None] * along(boxes[:, 0], boxes[:, 2], shape[1])[:, None]
 
 
-def _evidence(network: RegionNetwork, cards: Cards, positions: Sequence[int]) -> Tensor:
-    pooled = [evidence for evidence, _ in _judge(network, cards, positions)]
-    return torch.stack(pooled) if pooled else torch.empty(0, len(network.usual))
+def _weighted_loss(logits: Tensor, classes: Tensor, class_weights: Tensor) -> Tensor:
+    return (functional.cross_entropy(logits, classes, reduction="none") * class_weights[classes]).mean()
+
+
+def _views(network: RegionNetwork, cards: Cards, positions: Sequence[int]) -> Tensor:
+    found = [views for views, _ in _judge(network, cards, positions)]
+    return torch.stack(found) if found else torch.empty(0, *network.usual.shape)
 
 
 def _judge(network: RegionNetwork, cards: Cards, positions: Sequence[int]) -> Iterator[tuple[Tensor, Tensor]]:
     remaining = iter(positions)
     while chunk := list(islice(remaining, CARDS_AT_ONCE)):
-        pooled, regions = predict(network, torch.from_numpy(np.stack([cards.card(position) for position in chunk])))
-        yield from zip(pooled.cpu(), regions.cpu(), strict=True)
+        views, regions = predict(
+            network, torch.from_numpy(np.stack([cards.card(position) for position in chunk])), "examine"
+        )
+        yield from zip(views.cpu(), regions.cpu(), strict=True)

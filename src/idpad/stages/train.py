@@ -88,7 +88,7 @@ def _train(workspace: Workspace, stage: str) -> None:
 def _inherit(network: torch.nn.Module, parent: Path, parent_species: list[str], species: list[str]) -> None:
     state = safetensors.torch.load_file(parent)
     for name, fresh in network.state_dict().items():
-        if name in ("head.weight", "head.bias", "usual"):
+        if name.endswith(("head.weight", "head.bias", "usual", "trust")) and "conv_head" not in name:
             rows = [
                 state[name][parent_species.index(each)] if each in parent_species else fresh[row]
                 for row, each in enumerate(species)
