@@ -1,11 +1,11 @@
 """Per-image work on Dask. It fills the cache that a DVC stage reads, so the stage then finds nothing left to do."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import pandas as pd
 from prefect import flow
 
-from ..dataset.jobs import Row, run_job
+from ..dataset.jobs import Job, Row, run_job
 from ..dataset.parcels import parcels_of, work_on
 from ..errors import InputError
 from ..progress import track
@@ -14,7 +14,7 @@ from ..stages.segment import segmenting_job
 from ..tasks.step import step
 from ..workspace import Workspace
 
-JOBS = {"segment": segmenting_job, "evaluate": scoring_job}
+JOBS: dict[str, Callable[[Workspace], tuple[Job, pd.DataFrame]]] = {"segment": segmenting_job, "evaluate": scoring_job}
 
 _work_on = step("parcel", network=True)(work_on)
 
@@ -33,7 +33,7 @@ def share_out(workspace: Workspace, stage: str) -> None:
             name="idpad-workers",
             task_runner=DaskTaskRunner(address=workspace.settings.compute.dask),
             persist_result=False,
-        )  # type: ignore[arg-type]
+        )
         def on_workers() -> list[Row]:
             with parcels_of(workspace, job, new) as parcels:
                 futures = [_work_on.submit(parcel) for parcel in parcels]  # type: ignore[attr-defined]

@@ -54,6 +54,11 @@ def test_usual_spellings(written, label):
     assert READER.label(written) == label
 
 
+def test_an_accent_is_the_same_however_it_is_stored():
+    text = CLEAN.replace("007", "Núñez")
+    assert claims(unicodedata.normalize("NFD", text))["images/a.jpg"].subject == "Núñez"
+
+
 def test_an_unknown_label_is_named_with_its_row_and_the_nearest():
     claim = claims(CLEAN.replace("display", "dispaly"))["images/b.jpg"]
     assert claim.label == ""

@@ -6,6 +6,7 @@ short after that, the next command that changes the workspace finishes it.
 
 import json
 import shutil
+import unicodedata
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -44,7 +45,7 @@ class Erasure:
 
 def select(workspace: Workspace, index: Index, selection: Selection) -> Erasure:
     if selection.subject:
-        condition, value = _NAMES, selection.subject
+        condition, value = _NAMES, unicodedata.normalize("NFC", selection.subject)
     elif selection.image:
         condition, value = "image != '' AND substr(image, 1, length(?1)) = ?1", selection.image
     elif selection.key:

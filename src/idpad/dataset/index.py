@@ -3,6 +3,7 @@
 import hmac
 import secrets
 import sqlite3
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
@@ -39,7 +40,7 @@ class Index(sqlite3.Connection):
 
     def keyed(self, text: str) -> str:
         """What stands for a subject or a file name anywhere outside this index."""
-        return hmac.digest(self._key, text.encode(), "sha256").hex()[:24] if text else ""
+        return hmac.digest(self._key, unicodedata.normalize("NFC", text).encode(), "sha256").hex()[:24] if text else ""
 
     def bar(self, *names: str) -> None:
         """Keep these subjects, image hashes or objects out for good. An object is its URI and its tag together,

@@ -89,7 +89,7 @@ def _house_newcomers(
     links.add_edges_from(
         (one, other) for one, other in [*group[twins], *donations] if one not in homes or other not in homes
     )
-    served = defaultdict(list)
+    served: dict[str, list[str]] = defaultdict(list)
     for image, name in images.loc[images["group"].isin(newcomers), "group"].items():
         served[name] += [uses[image]] if image in uses else []
     dealer = _Dealer(images, homes)

@@ -100,8 +100,8 @@ class CropBatches(torch.utils.data.Dataset[CropBatch]):
                 samples.append(
                     (AUGMENTATIONS[self._recipe.augmentation](rng, pixels), self._classes.index(label), shares)
                 )
-        crops = (torch.from_numpy(np.stack(part)) for part in zip(*samples, strict=True))
-        return CropBatch(*crops, *self._whole_cards(step))
+        crops, classes, boxes = (torch.from_numpy(np.stack(part)) for part in zip(*samples, strict=True))
+        return CropBatch(crops, classes, boxes, *self._whole_cards(step))
 
     def _whole_cards(self, step: int) -> tuple[torch.Tensor, torch.Tensor]:
         cards, classes = [], []

@@ -12,6 +12,7 @@ import torch
 from timm.layers import Conv2dSame, pad_same
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.grad import conv2d_weight
 
 
 def fold_norms(network: nn.Module) -> None:
@@ -70,6 +71,6 @@ class _HalvingDepthwise(torch.autograd.Function):
         spread[:, :, ::2, ::2] = gradient
         return (
             functional.conv2d(spread, kernel.flip(2, 3), None, 1, 1, 1, len(kernel)),
-            torch.nn.grad.conv2d_weight(features, kernel.shape, gradient, 2, 1, 1, len(kernel)),
+            conv2d_weight(features, kernel.shape, gradient, 2, 1, 1, len(kernel)),
             gradient.sum((0, 2, 3)),
         )

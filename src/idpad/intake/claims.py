@@ -4,8 +4,9 @@ import difflib
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 from ..errors import InputError
 from ..settings import Settings
@@ -47,7 +48,7 @@ class Claim(NamedTuple):
         """This claim, with what it leaves unsaid taken from an earlier one on the same bytes."""
         if earlier.fault or self.fault not in ("", _NO_SPECIES):
             return self
-        said = {
+        said: dict[str, Any] = {
             name: value for name, value in self._asdict().items() if value and (name, value) != ("origin", "production")
         }
         if earlier.stated and not self.stated:
@@ -131,7 +132,8 @@ class ClaimReader:
             return _choose(column, text, self._origins, "production, attacker or lab")
         if column in FLAG_COLUMNS:
             return _choose(column, text, _TRUTH, "true or false")
-        return _numbers(column, text) if column in _NUMBERS else text
+        # macOS stores an accent apart from its letter, which must not make two people of one.
+        return _numbers(column, text) if column in _NUMBERS else unicodedata.normalize("NFC", text)
 
     def _folder_label(self, folders: Sequence[str]) -> str:
         names = [plain_name(folder) for folder in folders]
