@@ -156,7 +156,8 @@ schedule:
   cron: "0 2 * * *"
   time_zone: UTC
   # A scheduled run always ingests. It trains only for one of these reasons, or because settings changed,
-  # the last candidate was held back, or the champion learnt from images that are gone.
+  # the last candidate lacked evidence, a batch was mended after a refusal, or the champion learnt from images that
+  # are gone.
   min_new_images: 200  # since the last candidate
   on_recovered: true  # any new attacker-recovered sample
   on_drift: true

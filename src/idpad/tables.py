@@ -75,4 +75,6 @@ def _find_header(lines: list[str], name: str, key_columns: Collection[str]) -> t
             if any(plain_name(cell.strip().strip('"')) in key_columns for cell in line.split(delimiter)):
                 return number, delimiter
     wanted = " or ".join(map(repr, key_columns))
-    raise InputError(f"{name} has no header with a {wanted} column in its first {MAX_TITLE_LINES} lines.")
+    raise InputError(
+        f"{name} has no header with a {wanted} column in its first {MAX_TITLE_LINES} lines. Rename the column."
+    )

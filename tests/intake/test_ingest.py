@@ -203,6 +203,7 @@ def test_a_filled_in_sheet_labels_and_corrects_source_objects(workspace, inbox, 
     rows += f"{inbox}/3.jpg,\n{tmp_path}/secret.jpg,print\n"
     night = Night(workspace, put(tmp_path, {"sheet.csv": rows}) / "sheet.csv")
     assert (night.labels, night.subject_of(1), night.quarantine) == ({"print": 1, "display": 1}, "a", {})
+    assert (night.tally.accepted, night.tally.corrected, night.tally.duplicates) == (1, 1, 0)
     assert "no capture is known" in night.notices[0]
 
 

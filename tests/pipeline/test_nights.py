@@ -9,6 +9,8 @@ from commands import MARKER, deliver, dvc, git, idpad
 from pictures import jpeg, put
 
 from idpad.creation import change_settings
+from idpad.operations.policy import reason_to_wait
+from idpad.workspace import Workspace
 
 pytestmark = pytest.mark.xdist_group("story")
 
@@ -92,6 +94,7 @@ def test_a_mislabelled_batch_is_refused_until_it_is_withdrawn(story, webhook):
     assert lineage(root, night["model"])["lineage"]["stages"]["source"]["parent"] == story.second
     assert f"idpad withdraw {batch}" in night["reasons"][0]
     assert json.loads((root / "published/champion.json").read_text())["model"] == story.second
+    assert reason_to_wait(Workspace(root)), "a schedule would try the refused data again"
     assert [(news["event"], news["model"]) for news in webhook] == [("rejected", night["model"])]
     assert idpad("run", "-w", root, "--json").json["verdict"] == "unchanged"
 

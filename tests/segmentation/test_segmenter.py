@@ -11,7 +11,6 @@ import typer
 from typer.testing import CliRunner
 
 from idpad.cli.segment import segment
-from idpad.errors import InputError
 from idpad.segmentation.annotations import read_annotations
 from idpad.segmentation.geometry import full_frame, project, quad_iou, rectify, warp
 from idpad.segmentation.segmenter import Segmenter
@@ -111,4 +110,4 @@ def test_the_command_goes_on_past_an_unreadable_file(captures, tmp_path):
     assert "not a JPEG" in broken["error"]
     assert corner_error(np.array(card["quad"]), captures[0].quad) < 0.02
     assert empty == {"path": paths[2], "quad": None}
-    assert isinstance(result.exception, InputError)
+    assert result.exit_code == 2

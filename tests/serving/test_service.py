@@ -1,4 +1,5 @@
 import json
+import socket
 import subprocess
 import sys
 import tempfile
@@ -115,6 +116,12 @@ def test_a_large_upload_never_touches_the_disk(client, monkeypatch):
     large = encode(pixels(0, (900, 900)), "BMP")
     assert len(large) > 2 * 2**20
     assert client.post("/detect", files={"image": large}).status_code == 200
+
+
+def test_a_taken_port_is_bad_input(shelf):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        refused = idpad("serve", "--published", shelf.store.url, "--port", taken.getsockname()[1], "--json", status=2)
+    assert "another --port" in refused.json["error"]
 
 
 def test_any_address_but_loopback_needs_a_token(tmp_path):

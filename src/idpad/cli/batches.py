@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from .options import HERE, JsonOption, WorkspaceOption, open_workspace, out, print_json
-from .outcomes import print_tally
 
 if TYPE_CHECKING:
     from ..dataset.index import Index
@@ -105,9 +104,10 @@ def relabel(
 def _revise(workspace: Path, as_json: bool, change: Callable[["Index"], None]) -> None:
     from ..operations.revision import revise
 
-    tally, data_version = revise(open_workspace(workspace), change)
+    tally, data_version, gained = revise(open_workspace(workspace), change)
     if as_json:
-        print_json({**asdict(tally), "data_version": data_version})
+        print_json({**asdict(tally), "data_version": data_version, "images_gained": gained})
     else:
-        print_tally(tally)
-        out.print(f"Data version: {data_version or 'none'}. The next run trains on it.")
+        difference = f"{abs(gained):,} {'fewer' if gained < 0 else 'more'}"
+        out.print("\n".join([*tally.held, "Done."]))
+        out.print(f"The data set has {difference} images. Its version is {data_version or 'none'}.")

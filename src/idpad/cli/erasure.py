@@ -48,6 +48,8 @@ def erase(
             models = models_trained_on(opened, erasure.images)
             console.print(f"To erase: {len(erasure.images):,} images, seen at {len(erasure.places):,} places.")
             console.print(f"Models that trained on them: {', '.join(models) or 'none'}.")
+            if any(opened.pictures.glob("*")):
+                console.print(f"Every review, drawing and restored version in {opened.pictures} goes too.")
             if erasure.images or erasure.places:
                 confirm("Erase them for good?", yes)
                 commit_erasure(index, erasure)

@@ -1,11 +1,14 @@
 """The options and the two kinds of output that every command shares."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.console import Console
+
+from ..errors import IdpadError
 
 if TYPE_CHECKING:
     from ..workspace import Workspace
@@ -33,8 +36,10 @@ def say(as_json: bool, value: object, text: str) -> None:
 
 def confirm(question: str, yes: bool) -> None:
     """Ask on standard error. With nobody there to answer, the answer is no."""
-    if not yes and not typer.confirm(question, err=True):
-        raise typer.Abort
+    with suppress(typer.Abort):
+        if yes or typer.confirm(question, err=True):
+            return
+    raise IdpadError("Not confirmed, so nothing was changed. To go on without being asked, give --yes.")
 
 
 def open_workspace(root: Path) -> "Workspace":

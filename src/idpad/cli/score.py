@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import socket
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..errors import InputError
+from ..progress import console
 from .options import HERE, JsonOption, WorkspaceOption, open_workspace, say
 
 if TYPE_CHECKING:
@@ -39,14 +41,19 @@ def score(
     from ..parallel import CORES, map_threads
     from ..registry.models import Registry
     from ..serving.model import Model
+    from ..synthesis.photos import read_photo
 
     opened = open_workspace(workspace)
     registry = Registry(opened.registry)
     if not (model := model or registry.champion()):
         raise InputError("There is no champion yet. Name a candidate with --model; `idpad history` lists them.")
     loaded = Model(registry.bundle(model), threads=max(1, CORES // len(images)))
+    if document_type and document_type not in (known := loaded.cascade.design.document_types):
+        console.print(
+            f"This model knows no type {document_type!r}, only: {', '.join(known) or 'none'}.", style="yellow"
+        )
     if best:
-        images = [images[loaded.best_frame(images)[0]]]
+        images = [images[loaded.best_frame(map(read_photo, images))[0]]]
 
     def judge(path: Path) -> tuple[dict[str, Any], str]:
         try:
@@ -92,13 +99,19 @@ def serve(
     if not _is_loopback(host) and len(token or "") < MIN_TOKEN_LENGTH:
         raise InputError(f"To serve on {host!r}, set IDPAD_TOKEN to a secret of {MIN_TOKEN_LENGTH} or more characters.")
     with Detector(published or open_workspace(workspace).root, refresh_seconds) as detector:
+        try:
+            listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        except OSError as error:
+            raise InputError(
+                f"Cannot listen on {host}, port {port}: {os.strerror(error.errno or 0)}. Try another --port."
+            ) from None
         say(
             as_json,
             {"host": host, "port": port, "model": detector.model},
             f"Serving {detector.model} on {host}, port {port}.",
         )
         api = create_api(detector, token, max_upload_mb * 2**20)
-        uvicorn.run(api, host=host, port=port, access_log=False, log_level="warning", server_header=False)
+        uvicorn.Server(uvicorn.Config(api, access_log=False, log_level="warning", server_header=False)).run([listener])
 
 
 def _is_loopback(host: str) -> bool:

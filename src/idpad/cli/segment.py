@@ -37,4 +37,4 @@ def segment(
         else:
             out.print(f"{path}: {text}")
     if unreadable:
-        raise InputError(f"{unreadable} of {len(images)} files could not be read as images.")
+        raise typer.Exit(InputError.exit_status)

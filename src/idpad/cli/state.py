@@ -1,5 +1,6 @@
 """Commands that show a workspace's state."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -91,5 +92,6 @@ def review(
         page, labels = write_review(opened, rows, champion, folder)
     counts = rows["why"].value_counts().to_dict()
     listed = ", ".join(f"{count} {why}" for why, count in counts.items()) or "nothing"
-    text = f"To review: {listed}.\nLook at {page}\nFill in the label column, then: idpad add {labels}"
+    command = shlex.join(["idpad", "add", str(labels), "-w", str(workspace)])
+    text = f"To review: {listed}.\nLook at {page}\nFill in the label column, then: {command}"
     say(as_json, {"page": page, "labels": labels, "images": len(rows), "reasons": counts}, text)

@@ -1,10 +1,12 @@
 """Commands that bring images in."""
 
 from dataclasses import asdict
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
+from rich.filesize import decimal
 
 from .flows import orchestrated
 from .options import HERE, JsonOption, WorkspaceOption, open_workspace, out, print_json
@@ -113,6 +115,11 @@ def _add(workspace: "Workspace", request: "AddRequest", dry_run: bool, as_json: 
         return
     print_tally(tally)
     print_some(arrival.problems)
+    if tally.unlabelled:
+        out.print(
+            f"{tally.unlabelled:,} have no label, and were not stored. Give --label, or a label file with a `label` "
+            "column; `intake.columns` in params.yaml maps your own column names."
+        )
     if arrival.without_subject:
         out.print(
             f"{arrival.without_subject:,} have no subject, so they train but count towards no bound. Give subjects "
@@ -144,6 +151,8 @@ def _preview(workspace: "Workspace", request: "AddRequest", as_json: bool) -> No
         f"Quarantine: about {found.quarantined:,} ({found.quarantine_rate:.1%}), "
         f"from the labels and {found.sampled:,} sampled images."
     )
-    out.print(f"Needs about {found.disk_bytes / 1e9:.2f} GB, and {found.seconds / 60:.1f} minutes to read and decode.")
+    out.print(
+        f"Needs about {decimal(found.disk_bytes)}, and {timedelta(seconds=round(found.seconds))} to read and decode."
+    )
     print_some(found.notices)
     out.print("Nothing was changed.")

@@ -22,6 +22,7 @@ from .similarity import near_duplicate_pairs
 from .tracking import md5_of, object_key
 
 UNFINISHED, DOOMED_OBJECTS = "erasing", "erasing_objects"
+_AMONG = "IN (SELECT value FROM json_each(?))"
 _NAMES = "(json_extract(claim, '$.subject') = ?1 OR json_extract(claim, '$.donor') = ?1)"
 
 
@@ -37,6 +38,8 @@ class Selection:
 class Erasure:
     subject: str | None
     images: set[str]
+    objects: set[str]
+    """Each is a URI with its tag."""
     places: set[str]
     """Every URI that they were seen at, unlabelled captures included."""
     remaining: list[str]
@@ -44,45 +47,44 @@ class Erasure:
 
 
 def select(workspace: Workspace, index: Index, selection: Selection) -> Erasure:
+    values: list[str | float]
     if selection.subject:
-        condition, value = _NAMES, unicodedata.normalize("NFC", selection.subject)
+        condition, values = _NAMES, [unicodedata.normalize("NFC", selection.subject)]
     elif selection.image:
-        condition, value = "image != '' AND substr(image, 1, length(?1)) = ?1", selection.image
+        condition, values = "image LIKE ? || '%'", [selection.image]
     elif selection.key:
-        condition, value = "(uri = ?1 OR uri = ?2 || ?1)", selection.key
+        source = workspace.store(workspace.settings.storage.source).url
+        condition, values = "uri IN (?, ?)", [selection.key, source + selection.key]
     else:
         assert selection.older_than
-        condition, value = "modified < cast(?1 AS REAL)", str(selection.older_than.timestamp())
-    source = [workspace.store(workspace.settings.storage.source).url] if "?2" in condition else []
-    found = index.execute(f"SELECT uri, image FROM sightings WHERE {condition}", [value, *source]).fetchall()
+        condition, values = "modified < ?", [selection.older_than.timestamp()]
+    found = index.execute(f"SELECT uri || tag, image FROM sightings WHERE {condition}", values).fetchall()
     images = {image for _, image in found if image}
     if selection.image and len(images) > 1:
         raise InputError(f"{len(images)} images have a hash that starts so. Give more of it.")
     if selection.subject:
         images |= _nameless_copies(workspace, images)
-    elsewhere = index.execute(
-        "SELECT uri FROM sightings WHERE image IN (SELECT value FROM json_each(?))",
-        [json.dumps(list(images))],
+    # The same bytes at other places, and then each of those objects as the other route saw it.
+    copies = index.execute(f"SELECT uri || tag FROM sightings WHERE image {_AMONG}", [json.dumps(list(images))])
+    objects = {name for name, *_ in [*found, *copies]}
+    places = index.execute(
+        f"SELECT uri, present FROM sightings WHERE uri || tag {_AMONG}", [json.dumps(list(objects))]
+    ).fetchall()
+    return Erasure(
+        selection.subject,
+        images,
+        objects,
+        {uri for uri, _ in places},
+        sorted({uri for uri, present in places if present}),
     )
-    places = {uri for uri, _ in found} | {uri for (uri,) in elsewhere}
-    # A place that holds another person's bytes by now is not to be barred.
-    present = "SELECT uri, image FROM sightings WHERE present AND uri IN (SELECT value FROM json_each(?))"
-    holding = index.execute(present, [json.dumps(list(places))]).fetchall()
-    places -= {uri for uri, image in holding if image not in images and (uri, image) not in set(found)} - {
-        uri for uri, image in holding if image in images
-    }
-    return Erasure(selection.subject, images, places, sorted({uri for uri, _ in holding} & places))
 
 
 def commit_erasure(index: Index, erasure: Erasure) -> None:
-    images, places = json.dumps(sorted(erasure.images)), json.dumps(sorted(erasure.places))
-    among = "IN (SELECT value FROM json_each(?))"
     with index:
-        objects = [name for (name,) in index.execute(f"SELECT uri || tag FROM sightings WHERE uri {among}", (places,))]
-        index.bar(erasure.subject or "", *erasure.images, *erasure.places, *objects)
-        index.execute(f"DELETE FROM sightings WHERE image {among} OR uri {among}", (images, places))
+        index.bar(erasure.subject or "", *erasure.images, *erasure.places, *erasure.objects)
+        index.execute(f"DELETE FROM sightings WHERE uri || tag {_AMONG}", [json.dumps(list(erasure.objects))])
         for table in ("images", "uses"):
-            index.execute(f"DELETE FROM {table} WHERE image {among}", (images,))
+            index.execute(f"DELETE FROM {table} WHERE image {_AMONG}", [json.dumps(list(erasure.images))])
         # These may name the person too, and are read again from the source.
         index.execute("DELETE FROM label_files")
         index.execute("DELETE FROM facts WHERE name = 'listing' OR name LIKE 'notices:%'")

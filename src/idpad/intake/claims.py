@@ -53,7 +53,8 @@ class Claim(NamedTuple):
         }
         if earlier.stated and not self.stated:
             said.pop("label", None)
-        return earlier._replace(**said | {"fault": ""}).vetted()
+        said["fault"] = ""
+        return earlier._replace(**said).vetted()
 
     def dump(self) -> str:
         return json.dumps({name: value for name, value in zip(self._fields, self, strict=True) if value})

@@ -50,7 +50,7 @@ def validate(workspace: Workspace, index: Index, tally: Tally) -> Tally:
             judged.reset_index()[["new_state", "new_rule", "reason", "id"]].astype(object).to_numpy().tolist(),
         )
         index.mark_catalog_stale()
-    _count(judged, table, read_catalog(workspace.catalog).index, tally)
+    _count(judged, table, read_catalog(workspace.catalog)["label"], tally)
     return tally
 
 
@@ -131,12 +131,15 @@ def _hold_bad_batches(judged: pd.DataFrame, index: Index, limits: Validation) ->
     return messages
 
 
-def _count(judged: pd.DataFrame, table: pd.DataFrame, catalogued: pd.Index, tally: Tally) -> None:
+def _count(judged: pd.DataFrame, table: pd.DataFrame, catalogued: pd.Series, tally: Tally) -> None:
     changed = judged[(judged["state"] == PENDING) | (judged["state"] != judged["new_state"])]
     tally.quarantined += int((changed["new_state"] != ACCEPTED).sum())
     accepted = changed[changed["new_state"] == ACCEPTED]
     settled = table.loc[table["state"] == ACCEPTED, "image"]
     first = ~accepted["image"].duplicated() & ~accepted["image"].isin(settled)
-    new = first & ~accepted["image"].isin(catalogued)
+    new = first & ~accepted["image"].isin(catalogued.index)
     tally.accepted += int(new.sum())
-    tally.duplicates += int((~first).sum())
+    relabelled = accepted["label"] != accepted["image"].map(catalogued)
+    corrected = ~first & relabelled & accepted["image"].isin(catalogued.index)
+    tally.corrected += int(corrected.sum())
+    tally.duplicates += int((~first & ~corrected).sum())

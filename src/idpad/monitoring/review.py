@@ -69,7 +69,9 @@ def write_review(workspace: Workspace, rows: pd.DataFrame, champion: str, folder
 
     page, labels = folder / "review.html", folder / "labels.csv"
     items = [{**row, "picture": picture(row["path"], row["image"])} for row in rows.to_dict("records")]
-    write_page("review.html", page, title="idpad review", items=items, model=champion, labels=labels)
+    write_page(
+        "review.html", page, title="idpad review", items=items, model=champion, labels=labels, workspace=workspace.root
+    )
     sheet = rows.set_index("path").assign(label="", subject="").rename(columns={"labelled": "was"})
     write_whole(labels, spreadsheet_safe(sheet[["label", "subject", "why", "was"]]))
     return page, labels

@@ -18,12 +18,16 @@ def is_overdue(workspace: Workspace) -> bool:
 def reason_to_wait(workspace: Workspace) -> str | None:
     policy, registry = workspace.settings.schedule, Registry(workspace.registry)
     last, champion = registry.last_attempt(), registry.champion()
-    if not (last and last.data_version and champion) or last.event in ("rejected", "insufficient_evidence"):
+    if not (last and last.data_version and champion) or last.event == "insufficient_evidence":
         return None
     catalog = read_catalog(workspace.catalog)
     if last.attempt != attempt_of(workspace, last.data_version) or len(registry.disowned(champion, catalog)):
         return None
-    new = catalog[catalog["label"] != registry.catalog_at(last.data_version)["label"].reindex(catalog.index)]
+    then = registry.catalog_at(last.data_version)[["label", "confirmed"]]
+    # Otherwise a refusal is not tried again each night: every attempt is another chance to pass by luck.
+    if last.event == "rejected" and (catalog[then.columns].reindex(then.index) != then).any(axis=None):
+        return None
+    new = catalog[catalog["label"] != then["label"].reindex(catalog.index)]
     drift = Drift.read(workspace)
     if (
         len(new) >= policy.min_new_images

@@ -12,7 +12,7 @@ from .ledger import Entry, Ledger
 if TYPE_CHECKING:
     import pandas as pd
 
-_REMEMBERED = ["label", "split", "group", "document_type", "support"]
+_REMEMBERED = ["label", "split", "group", "document_type", "support", "confirmed"]
 
 
 class Registry(Shelf):

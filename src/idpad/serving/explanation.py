@@ -7,7 +7,8 @@ from ..segmentation.geometry import rectify
 from ..vocabulary import Image, Quad
 from .cascade import Cascade
 
-# A region is fully red this far, in log-odds, past what the stage's threshold allows a card.
+# A region is fully red this far, in log-odds, past what the stage's threshold allows a card, or at the
+# card's worst region if that is further. Regions past half of it are outlined.
 FULL_RED = 3.0
 
 
@@ -18,7 +19,7 @@ def draw_suspicion(cascade: Cascade, image: Image, quad: Quad) -> Image | None:
     regions = np.logaddexp.reduce(cascade.run("border", image, quad)[1], axis=0)
     excess = cv2.resize(regions + cascade.design.thresholds["border"], design.card, interpolation=cv2.INTER_CUBIC)
     card = rectify(image, quad, design.card, design.margin)
-    tint = (0.55 * np.clip(excess / FULL_RED, 0, 1)).astype(np.float32)
+    tint = (0.55 * np.clip(excess / (peak := max(FULL_RED, excess.max())), 0, 1) ** 2).astype(np.float32)
     drawn = cv2.blendLinear(card, np.full_like(card, (255, 0, 0)), 1 - tint, tint)
-    outlines = cv2.findContours((excess > 0).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    outlines = cv2.findContours((excess > peak / 2).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     return cv2.drawContours(drawn, outlines, -1, (220, 0, 0), 2)
