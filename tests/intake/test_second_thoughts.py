@@ -87,6 +87,14 @@ def test_erasure_reaches_an_image_that_is_named_later_and_spares_a_reused_key(wo
     assert [sha256(jpeg(seed)) in Packs(workspace.packs) for seed in (1, 2, 3)] == [False, False, True]
 
 
+def test_an_erased_persons_upload_does_not_erase_what_its_key_held_before(workspace, inbox):
+    put(inbox, {"labels.csv": "path,label,subject\n1.jpg,print,a\n2.jpg,print,b\n", "1.jpg": 1, "2.jpg": 2})
+    Night(workspace)
+    erase(workspace, subject="a")
+    put(inbox, {"labels.csv": "path,label,subject\n2.jpg,print,a\n", "2.jpg": 3})
+    assert Night(workspace).catalog.index.tolist() == [sha256(jpeg(2))]
+
+
 def test_a_denied_prefix_holds_up_nothing_else(workspace, inbox, monkeypatch):
     put(inbox, {f"archived/print/{number}.jpg": b"x" for number in range(60)} | {"print/1.jpg": 1})
     read = FolderStore.read

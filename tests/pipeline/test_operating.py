@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import threading
 from datetime import timedelta
 
@@ -195,6 +196,14 @@ def test_the_policy_of_scheduled_runs(story, tmp_path, monkeypatch):
     )
     assert waits(min_new_images=9) is None
     assert waits(min_new_images=9, on_recovered=False)
+
+
+def test_runs_missed_during_an_outage_become_one(story, monkeypatch):
+    workspace = Workspace(story.rewind(1))
+    monkeypatch.setenv("PREFECT__RUNTIME__FLOW_RUN__SCHEDULED_START_TIME", journal.now().isoformat())
+    program = "from idpad.flows.run import run; print([bool(run('.', scheduled=True)) for _ in range(3)])"
+    done = subprocess.run([sys.executable, "-c", program], cwd=workspace.root, capture_output=True, text=True)
+    assert done.stdout == "[True, False, False]\n", done.stderr
 
 
 def test_the_scheduler_fires_on_a_server_of_its_own_and_leaves_no_orphan(story, monkeypatch, tmp_path):

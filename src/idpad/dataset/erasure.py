@@ -32,6 +32,8 @@ class Selection:
     image: str | None = None
     key: str | None = None
     older_than: datetime | None = None
+    object: str | None = None
+    """A URI with its tag: what a key holds now, and nothing that it held before."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ def select(workspace: Workspace, index: Index, selection: Selection) -> Erasure:
     elif selection.key:
         source = workspace.store(workspace.settings.storage.source).url
         condition, values = "uri IN (?, ?)", [selection.key, source + selection.key]
+    elif selection.object:
+        condition, values = "uri || tag = ?", [selection.object]
     else:
         assert selection.older_than
         condition, values = "modified < ?", [selection.older_than.timestamp()]

@@ -70,12 +70,13 @@ def ingest_source(workspace: Workspace, index: Index) -> Tally:
 
 
 def ingest(workspace: Workspace, index: Index, route: str, survey: Survey) -> Tally:
-    for uri in survey.erased_places:
+    for uri, tag in survey.erased:
         # An image that came in without a subject, and has now been said to show someone who was erased.
-        if index.execute("SELECT 1 FROM sightings WHERE route IN (?, ?) AND uri = ?", (SOURCE, ADD, uri)).fetchone():
+        query = "SELECT 1 FROM sightings WHERE route IN (?, ?) AND uri = ? AND tag = ?"
+        if index.execute(query, (SOURCE, ADD, uri, tag)).fetchone():
             from ..dataset.erasure import Selection, commit_erasure, select
 
-            commit_erasure(index, select(workspace, index, Selection(key=uri)))
+            commit_erasure(index, select(workspace, index, Selection(object=uri + tag)))
     ingestion = _Ingestion(workspace, index, route, survey)
     with index:
         ingestion.forget_missing()
@@ -90,7 +91,7 @@ def ingest(workspace: Workspace, index: Index, route: str, survey: Survey) -> Ta
 
 class _Ingestion:
     def __init__(self, workspace: Workspace, index: Index, route: str, survey: Survey) -> None:
-        self.tally = Tally(waiting=survey.waiting, erased=len(survey.erased_places))
+        self.tally = Tally(waiting=survey.waiting, erased=len(survey.erased))
         self._workspace, self._index, self._route, self._survey = workspace, index, route, survey
         self._batches: dict[tuple[str, str], str] = {}
         self._expiry = _expiry(workspace)

@@ -51,7 +51,7 @@ def survey_request(index: Index, settings: Settings, request: AddRequest) -> Sur
         above = above if above[0].casefold() in ("attack", "attacks") else above[-1:]
         surveyor.add(store, entries, flags=flags, rows=rows, only=only, folders_above=above)
     survey = surveyor.survey
-    if not survey.offers and not survey.erased_places:
+    if not survey.offers and not survey.erased:
         raise InputError("There are no images at that path.")
     return survey
 

@@ -43,7 +43,8 @@ class Survey:
     """These name files, so they go to the index and never to a log."""
     waiting: int = 0
     """Images left for a later run because their label file could not be read."""
-    erased_places: list[str] = field(default_factory=list)
+    erased: list[tuple[str, str]] = field(default_factory=list)
+    """The URI and tag of each object that was erased, or that names somebody who was."""
 
 
 class Surveyor:
@@ -105,7 +106,7 @@ class Surveyor:
             origin = self._settings.intake.origins.get(folders[0] if folders else "", "production")
             claim = self._reader.combine([*flags, *statements.get(path, ())], [*folders_above, *folders], origin)
             if self._is_erased(store.url + entry.key + entry.tag, claim.subject, claim.donor):
-                self.survey.erased_places.append(store.url + entry.key)
+                self.survey.erased.append((store.url + entry.key, entry.tag))
             else:
                 folder = _folder_of(path)
                 while folder and folder not in table_folders:

@@ -5,19 +5,16 @@ from dataclasses import dataclass
 import pandas as pd
 
 from .. import __version__
-from ..dataset.catalog import TEST, TRAIN, VALIDATION, read_catalog, version_of, write_table
-from ..dataset.samples import as_judged, sample_for_bounds, spread, to_score
-from ..detection.routing import assign_roles
+from ..dataset.catalog import TRAIN, VALIDATION, read_catalog, version_of, write_table
+from ..dataset.samples import as_judged, spread, to_score
 from ..files import sha256, short_digest, write_whole
 from ..registry.models import Registry
 from ..serving.bundle import SEGMENTER, Bundle, Lineage, StageLineage
 from ..settings import MODEL_SECTIONS, Recipe, Settings
 from ..vocabulary import BONA_FIDE, STAGES
 from ..workspace import Workspace
-from .plans import IMAGES, PARENT_WEIGHTS, PLAN, CalibrationPlan, TrainingPlan
-
-_COLUMNS = ["label", "subject", "group", "split", "document_type", "origin", "cropped", "edit_box"]
-SUPPORT_IMAGES = 32
+from .calibration_manifest import write_calibration_manifest
+from .plans import COLUMNS, IMAGES, PARENT_WEIGHTS, PLAN, TrainingPlan
 
 
 @dataclass(frozen=True)
@@ -70,7 +67,7 @@ def write_manifests(workspace: Workspace, data_version: str, full: bool, keep_ne
         lineage[stage] = _write_training_manifest(workspace, stage, rows, plan, parent, full).lineage
 
     judged = as_judged(catalog, settings.evaluation)
-    _write_calibration_manifest(workspace, judged, usable, {stage: learnt[stage] for stage in ("border", "source")})
+    write_calibration_manifest(workspace, judged, usable, {stage: learnt[stage] for stage in ("border", "source")})
     write_table(to_score(judged), workspace.manifests / "evaluate" / IMAGES)
     export = Lineage(
         data_version=data_version,
@@ -106,7 +103,7 @@ def _species_to_learn(usable: pd.DataFrame, settings: Settings) -> dict[str, lis
 
 
 def _rows_of(usable: pd.DataFrame, species: list[str], recipe: Recipe) -> pd.DataFrame:
-    rows = usable.loc[usable["label"].isin([BONA_FIDE, *species]), _COLUMNS]
+    rows = usable.loc[usable["label"].isin([BONA_FIDE, *species]), COLUMNS]
     if not species:
         # Without episodes the prototypical network is still exported, and a few images must vouch for that.
         return rows[rows["split"] == TRAIN].head(2)
@@ -123,6 +120,7 @@ def _write_training_manifest(
     full: bool,
 ) -> TrainingPlan:
     folder = workspace.manifests / stage
+    # What a network learnt from an image that is gone would live on in every warm start from it.
     if parent and (parent.disowned["label"].isin([BONA_FIDE, *parent.species(stage)]) | (stage == "prototypes")).any():
         full = True
     if (folder / PLAN).exists():
@@ -156,39 +154,3 @@ def _warm_start(settings: Settings, stage: str, plan: TrainingPlan, parent: _Par
         return None
     lineage = StageLineage(digest=plan.lineage.digest, parent=contents.model, warm_starts=earlier.warm_starts + 1)
     return plan.model_copy(update={"lineage": lineage, "parent_species": design.species})
-
-
-def _write_calibration_manifest(
-    workspace: Workspace, judged: pd.DataFrame, usable: pd.DataFrame, learnt: dict[str, list[str]]
-) -> None:
-    settings = workspace.settings
-    train = judged[judged["split"] == TRAIN]
-    subjects = train.groupby(["document_type", "label"])["group"].nunique()
-    trained = (
-        usable[(usable["split"] == TRAIN) & (usable["label"] == BONA_FIDE)].groupby("document_type")["group"].nunique()
-    )
-    species = sorted(set(train["label"]) - {BONA_FIDE})
-    types = sorted(set(train["document_type"]) - {""})
-    test = judged[(judged["split"] == TEST) & (judged["subject"] != "")]
-    plan = CalibrationPlan(
-        roles=assign_roles(subjects, learnt, trained, settings.training.min_type_subjects),
-        test_subjects=test.groupby("label")["subject"].nunique().to_dict(),
-        uncovered={
-            name: absent for name in types if (absent := [each for each in species if (name, each) not in subjects])
-        },
-        provisional=sorted(
-            set(train.loc[~train.index.isin(usable.index) & (train["label"] == BONA_FIDE), "document_type"])
-        ),
-    )
-    validation = sample_for_bounds(judged[judged["split"] == VALIDATION], settings.evaluation)
-    onboarded = train.index.difference(usable.index)
-    # Recovered attacks take turns at training and test, so a new species may have no validation images at all.
-    guarded = train[(train["origin"] == "attacker") | train["pinned"]]
-    guarded = guarded[guarded["pinned"] | ~guarded["label"].isin(validation["label"])].head(
-        settings.evaluation.max_subjects
-    )
-    support = spread(train, ["document_type", "label"], SUPPORT_IMAGES).index.union(onboarded).union(guarded.index)
-    rows = pd.concat([train.loc[support], validation])
-    rows = rows[_COLUMNS].assign(onboarded=rows.index.isin(onboarded), guarded=rows.index.isin(guarded.index))
-    write_table(rows, workspace.manifests / "calibrate" / IMAGES)
-    plan.write(workspace.manifests / "calibrate" / PLAN)

@@ -10,6 +10,7 @@ from ..files import write_whole
 from ..serving.bundle import StageLineage
 from ..serving.design import NetworkDesign
 
+COLUMNS = ["label", "subject", "group", "split", "document_type", "origin", "cropped", "edit_box"]
 IMAGES, PLAN, OUTCOME = "images.parquet", "plan.json", "outcome.json"
 PARENT_WEIGHTS, WEIGHTS, NETWORK = "parent.safetensors", "weights.safetensors", "network.onnx"
 THRESHOLDS, LEFT_OUT, SCORES = "thresholds.json", "left_out.parquet", "scores.parquet"
