@@ -1,4 +1,5 @@
 import dataclasses
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -118,6 +119,14 @@ def test_the_layout_finds_the_portrait_and_a_forgery_changes_only_its_box(table)
         forged, box = forge_composite(rng, cards.card(0), cards.card(1), layout)
         changed = (forged != cards.card(0)).any(axis=2)
         assert changed[box.region].sum() >= 0.9 * changed.sum() > 0
+
+
+def test_cached_cards_are_freed_with_their_batches(table):
+    batches = CropBatches(cards_of(table), ["composite"], SETTINGS.border, 0, 1)
+    batches[0]
+    card = weakref.ref(batches._cards.card(0))
+    del batches
+    assert card() is None
 
 
 def test_a_batch_depends_on_its_step_alone(table):

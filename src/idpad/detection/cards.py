@@ -1,7 +1,7 @@
 """Rectified cards, streamed from wherever the images are stored."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import pandas as pd
@@ -25,15 +25,13 @@ class Cards:
         self, table: pd.DataFrame, read: Callable[[str], bytes], size: tuple[int, int], margin: float = 0.0
     ) -> None:
         self.table, self.size, self.margin = table, size, margin
-        self._read = read
         self._quads = table[CORNERS].to_numpy(np.float32).reshape(-1, 4, 2)
-        self.card = lru_cache(CACHE_BYTES // (3 * size[0] * size[1]))(self._card)
+        # Not methods: a cache that referred back to this object would keep its gigabyte until a full collection.
+        self.capture = partial(_capture, read, table.index, self._quads)
+        self.card = lru_cache(CACHE_BYTES // (3 * size[0] * size[1]))(partial(_card, self.capture, size, margin))
 
     def __len__(self) -> int:
         return len(self.table)
-
-    def capture(self, position: int) -> tuple[Image, Quad]:
-        return decode(self._read(self.table.index[position])), self._quads[position]
 
     def edit_box(self, position: int) -> NDArray[np.float32] | None:
         """Left, top, right and bottom on the rectified card, or None if unknown or off the card."""
@@ -46,7 +44,14 @@ class Cards:
         box = np.clip([points.min(0), points.max(0)], 0, self.size).astype(np.float32)
         return box.ravel() if (box[1] - box[0]).min() >= 2 else None
 
-    def _card(self, position: int) -> Image:
-        card = rectify(*self.capture(position), self.size, self.margin)
-        card.flags.writeable = False
-        return card
+
+def _capture(
+    read: Callable[[str], bytes], images: pd.Index, quads: NDArray[np.float32], position: int
+) -> tuple[Image, Quad]:
+    return decode(read(images[position])), quads[position]
+
+
+def _card(capture: Callable[[int], tuple[Image, Quad]], size: tuple[int, int], margin: float, position: int) -> Image:
+    card = rectify(*capture(position), size, margin)
+    card.flags.writeable = False
+    return card

@@ -1,6 +1,5 @@
 """Training batches for a stage: crops, and where in each its label holds."""
 
-from functools import cache
 from typing import NamedTuple
 
 import cv2
@@ -47,7 +46,7 @@ class CropBatches(torch.utils.data.Dataset[CropBatch]):
     ) -> None:
         self._cards, self._recipe, self._seed = cards, recipe, seed
         self._classes = [BONA_FIDE, *species]
-        self._layout = cache(self._learn_layout)
+        self._layouts: dict[str, Layout] = {}
         real = cards.table.assign(position=range(len(cards)), forged=False).reset_index(drop=True)
         bona_fide = real[real["label"] == BONA_FIDE]
         # One card a person, so that a layout shows what differs between people.
@@ -163,8 +162,11 @@ class CropBatches(torch.utils.data.Dataset[CropBatch]):
         shares = _WHOLE if box is None else (box - np.tile(corner, 2)) / np.tile(side, 2)
         return card[y : y + side[1], x : x + side[0]], np.asarray(shares, np.float32)
 
-    def _learn_layout(self, document_type: str) -> Layout:
-        return Layout.learn([self._cards.card(int(peer)) for peer in self._peers[document_type][:LAYOUT_CARDS]])
+    def _layout(self, document_type: str) -> Layout:
+        if document_type not in self._layouts:
+            peers = self._peers[document_type][:LAYOUT_CARDS]
+            self._layouts[document_type] = Layout.learn([self._cards.card(int(peer)) for peer in peers])
+        return self._layouts[document_type]
 
 
 def _corners(box: tuple[int, int, int, int]) -> Box:
