@@ -1,8 +1,8 @@
 """Our recipe against the paper's and a tuned fine-tune, on the same data and for the same processor time.
 
-    python benchmarks/detectors.py [generated] [forgeries] [few-shot]
+    python benchmarks/detectors.py [tune] [generated] [forgeries] [few-shot]
 
-With no argument it runs all three, in about 40 minutes of one core. `forgeries` needs IDPAD_TEST_DATA.
+With no argument it runs all four, in about an hour of one core. `forgeries` needs IDPAD_TEST_DATA.
 """
 
 import sys
@@ -27,6 +27,7 @@ FINE_TUNES = [
     FineTune((336, 208), 1e-3),
     FineTune((224, 144), 3e-4),
 ]
+BEST_FINE_TUNE = FINE_TUNES[0]
 FOLDS = 5
 
 
@@ -73,32 +74,28 @@ def header(title: str) -> None:
     print(f"\n{title}\n\n| recipe | EER, worst species | BPCER100 | EER by species |\n|---|---|---|---|")
 
 
+def tune() -> None:
+    """Chooses BEST_FINE_TUNE, on the validation split."""
+    train, validation = map(cards.generated, (cards.TRAIN, cards.VALIDATION))
+    seconds = cascade(preset("default", **SHORT), train, validation, "together")[1]
+    for option in FINE_TUNES:
+        print(f"{option}: {worst_eer(validation, option.train(train, seconds, 0)(validation)):.1%}", flush=True)
+
+
 def generated() -> None:
     train, validation, test = map(cards.generated, (cards.TRAIN, cards.VALIDATION, cards.TEST))
-    runs, best = defaultdict(list), None
+    runs = defaultdict(list)
     for seed in SEEDS:
         ours, seconds = cascade(preset("default", seed, **SHORT), train, validation, "together")
-        runs["idpad"].append(ours(test))
-        if best is None:
-            tried = {option: option.train(train, seconds, seed) for option in FINE_TUNES}
-            errors = {option: worst_eer(validation, score(validation)) for option, score in tried.items()}
-            best = min(errors, key=errors.get)
-            print(
-                f"{seconds:.0f} s of training. Validation EER: idpad {worst_eer(validation, ours(validation)):.1%}",
-                *(f"{option} {error:.1%}" for option, error in errors.items()),
-                sep="\n  ",
-                flush=True,
-            )
-            runs["fine-tune"].append(tried[best](test))
-            # A few steps from scratch leave it at chance, so one seed says all that there is to say.
-            runs["paper"].append(
-                cascade(paper_for(seconds, seed, train, STAGES), train, validation, "BPCER100 alone")[0](test)
-            )
-        else:
-            runs["fine-tune"].append(best.train(train, seconds, seed)(test))
+        for name, score in (("idpad", ours), ("fine-tune", BEST_FINE_TUNE.train(train, seconds, seed))):
+            runs[name].append(score(test))
+            print(f"seed {seed}, {seconds:.0f} s: {name} {worst_eer(test, runs[name][-1]):.1%}", file=sys.stderr)
     header(f"Generated cards: {len(train):,} training images, {len(test):,} test images of unseen people and devices")
     for name, scores in runs.items():
         show(name, test, scores)
+    # A few steps from scratch leave it at chance, so one seed says all that there is to say.
+    paper = cascade(paper_for(seconds, 0, train, STAGES), train, validation, "BPCER100 alone")[0]
+    show("paper", test, [paper(test)])
 
 
 def forgeries() -> None:
@@ -126,6 +123,6 @@ def forgeries() -> None:
 
 
 if __name__ == "__main__":
-    parts = {"generated": generated, "forgeries": forgeries, "few-shot": few_shot.main}
+    parts = {"tune": tune, "generated": generated, "forgeries": forgeries, "few-shot": few_shot.main}
     for part in sys.argv[1:] or parts:
         parts[part]()

@@ -1,9 +1,12 @@
-"""Images from outside the source, and changes to those that are in, by the same path as a night's."""
+"""Images from outside the source, by the same path as a night's.
+
+Prefect stores a flow's parameters, even those wrapped in a Secret, and a request names files and people. So each
+flow here is made around its request, and takes no parameter.
+"""
 
 from pathlib import Path
 
 from prefect import flow
-from pydantic import Secret
 
 from ..intake.ingest import Tally
 from ..intake.requests import AddRequest
@@ -14,30 +17,35 @@ from ..workspace import Workspace
 from .reporting import reported
 from .run import try_candidate
 
-# Prefect stores a flow's parameters, and a request names files and people: hence Secret.
+
+def add(root: Path, request: AddRequest) -> tuple[Tally, str | None]:
+    @flow(name="idpad-add", persist_result=False)
+    def add_images() -> tuple[Tally, str | None]:
+        workspace = Workspace.open(root)
+        with changing(workspace):
+            return _admit(workspace, request)
+
+    return add_images()
 
 
-@flow(name="idpad-add", persist_result=False, validate_parameters=False)
-def add(root: Path, request: Secret[AddRequest]) -> tuple[Tally, str | None]:
-    workspace = Workspace.open(root)
-    with changing(workspace):
-        return _admit(workspace, request)
-
-
-@flow(name="idpad-onboard", persist_result=False, validate_parameters=False)
-def onboard(root: Path, request: Secret[AddRequest]) -> RunSummary:
+def onboard(root: Path, request: AddRequest) -> RunSummary:
     """New prototypes on the champion's own networks, through the gate."""
-    workspace = Workspace.open(root)
-    with changing(workspace), reported(workspace) as report:
-        tally, data_version = _admit(workspace, request)
-        summary = try_candidate(workspace, tally, data_version, keep_networks=True)
-        release.publish(workspace)
-        return report(summary)
+
+    @flow(name="idpad-onboard", persist_result=False)
+    def onboard_images() -> RunSummary:
+        workspace = Workspace.open(root)
+        with changing(workspace), reported(workspace) as report:
+            tally, data_version = _admit(workspace, request)
+            summary = try_candidate(workspace, tally, data_version, keep_networks=True)
+            release.publish(workspace)
+            return report(summary)
+
+    return onboard_images()
 
 
-def _admit(workspace: Workspace, request: Secret[AddRequest]) -> tuple[Tally, str | None]:
+def _admit(workspace: Workspace, request: AddRequest) -> tuple[Tally, str | None]:
     upkeep.prepare(workspace)
-    tally = intake.validate(workspace, intake.ingest_request(workspace, request.get_secret_value()))
+    tally = intake.validate(workspace, intake.ingest_request(workspace, request))
     data_version = intake.version(workspace)
     upkeep.push(workspace)
     return tally, data_version

@@ -81,7 +81,6 @@ def onboard(
 
     A model that passes waits for `idpad approve`. Example: idpad onboard cri_id costa-rica/
     """
-    from pydantic import Secret
 
     from ..intake.requests import AddRequest
     from ..operations.onboarding import check_onboarding
@@ -93,12 +92,11 @@ def onboard(
     with orchestrated():
         from ..flows.add import onboard as onboard_flow
 
-        summary = onboard_flow(opened.root, Secret(request))
+        summary = onboard_flow(opened.root, request)
     finish(summary, as_json)
 
 
 def _add(workspace: "Workspace", request: "AddRequest", dry_run: bool, as_json: bool) -> None:
-    from pydantic import Secret
 
     from ..operations.arrivals import describe_arrival
 
@@ -108,7 +106,7 @@ def _add(workspace: "Workspace", request: "AddRequest", dry_run: bool, as_json: 
     with orchestrated():
         from ..flows.add import add as add_flow
 
-        tally, data_version = add_flow(workspace.root, Secret(request))
+        tally, data_version = add_flow(workspace.root, request)
     arrival = describe_arrival(workspace, tally)
     if as_json:
         print_json({**asdict(tally), "data_version": data_version, **asdict(arrival)})

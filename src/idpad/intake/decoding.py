@@ -58,6 +58,9 @@ def decode(content: bytes) -> Image:
     try:
         if picture.format in ("JPEG", "MPO"):
             pixels = _decode_jpeg_strictly(content)
+            # libjpeg stopped at an oddity, so a cut further on shows only as the grey that fills the last block.
+            if pixels is None and (np.asarray(picture)[-1, -4:] == 128).all():
+                raise ValueError("its last rows are missing")
             if pixels is not None and picture.mode != "CMYK" and picture.getexif().get(_ORIENTATION, 1) == 1:
                 return pixels
         ImageOps.exif_transpose(picture, in_place=True)
@@ -100,9 +103,6 @@ def _decode_jpeg_strictly(content: bytes) -> Image | None:
     except ValueError as error:
         if any(sign in str(error).lower() for sign in _LOST_DATA):
             raise
-    # libjpeg stopped at its first warning, so a cut further on shows only as the grey that fills the last block.
-    if (simplejpeg.decode_jpeg(content, strict=False)[-1, -4:] == 128).all():
-        raise ValueError("its last rows are missing")
     return None
 
 
