@@ -3,9 +3,9 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 import threading
 from datetime import timedelta
+from types import SimpleNamespace
 
 import httpx
 import pandas as pd
@@ -198,12 +198,14 @@ def test_the_policy_of_scheduled_runs(story, tmp_path, monkeypatch):
     assert waits(min_new_images=9, on_recovered=False)
 
 
-def test_runs_missed_during_an_outage_become_one(story, monkeypatch):
-    workspace = Workspace(story.rewind(1))
-    monkeypatch.setenv("PREFECT__RUNTIME__FLOW_RUN__SCHEDULED_START_TIME", journal.now().isoformat())
-    program = "from idpad.flows.run import run; print([bool(run('.', scheduled=True)) for _ in range(3)])"
-    done = subprocess.run([sys.executable, "-c", program], cwd=workspace.root, capture_output=True, text=True)
-    assert done.stdout == "[True, False, False]\n", done.stderr
+def test_runs_missed_during_an_outage_become_one(workspace, monkeypatch):
+    from idpad.flows.reporting import is_superseded
+
+    monkeypatch.setattr("idpad.flows.reporting.flow_run", SimpleNamespace(scheduled_start_time=journal.now()))
+    assert not is_superseded(workspace)
+    for outcome, superseded in (("unchanged", True), ("failed", False), ("running", False)):
+        journal.LastRun(outcome=outcome).write(workspace)
+        assert is_superseded(workspace) == superseded
 
 
 def test_the_scheduler_fires_on_a_server_of_its_own_and_leaves_no_orphan(story, monkeypatch, tmp_path):
