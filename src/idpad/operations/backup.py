@@ -19,12 +19,12 @@ OWNER, INDEX, HISTORY, LEDGER = (
 )
 
 
-def push(workspace: Workspace) -> bool:
-    """Copy what has changed since the last push. False if nothing has."""
+def push(workspace: Workspace) -> None:
+    """Copy what has changed since the last push."""
     state = _state(workspace)
     pushed = last_push(workspace)
     if pushed.get("state") == state:
-        return False
+        return
     before = pushed.get("state", {}) if pushed.get("state", {}).get("remote") == state["remote"] else {}
     store, history = workspace.store(workspace.settings.storage.remote), History(workspace.root)
     _claim(workspace, store)
@@ -47,7 +47,6 @@ def push(workspace: Workspace) -> bool:
         _push_registry(workspace, store)
     record = {"state": state, "time": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"}
     write_whole(workspace.private / "pushed.json", json.dumps(record).encode())
-    return True
 
 
 def last_push(workspace: Workspace) -> dict[str, Any]:

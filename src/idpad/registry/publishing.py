@@ -10,16 +10,16 @@ from .models import Registry
 _NOTE = "published.json"
 
 
-def publish(workspace: Workspace) -> bool:
+def publish(workspace: Workspace) -> None:
     """Publish the champion unless it is there already: the bundle first, then the pointer, conditionally."""
     registry = Registry(workspace.registry)
     if not (pointer := registry.pointer()):
-        return False
+        return
     target = Shelf(workspace.store(workspace.settings.storage.publish))
     standing = read_if_present(target.store, POINTER)
     if standing == pointer:
         _note(workspace, pointer)
-        return False
+        return
     if (live := target.parse_pointer(standing)) and live not in {entry.champion for entry in registry.reigns()}:
         raise IdpadError(
             f"{target.store.url} serves model {live}, which this workspace never promoted, so it was left as it "
@@ -28,7 +28,6 @@ def publish(workspace: Workspace) -> bool:
     target.put(registry.bundle(registry.parse_pointer(pointer) or ""))
     target.store.replace(POINTER, pointer, standing)
     _note(workspace, pointer)
-    return True
 
 
 def is_published(workspace: Workspace) -> bool:
