@@ -1,7 +1,6 @@
 """From the source to a data version."""
 
-from ..dataset.erasure import UNFINISHED
-from ..dataset.index import open_index
+from ..dataset.index import UNFINISHED, open_index
 from ..dataset.versions import record_version
 from ..errors import IdpadError, PersonalError
 from ..intake import ingest as ingestion

@@ -6,8 +6,12 @@ import re
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from .errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 DELIMITERS = ",;\t|"
 MAX_TITLE_LINES = 20
@@ -78,3 +82,9 @@ def _find_header(lines: list[str], name: str, key_columns: Collection[str]) -> t
     raise InputError(
         f"{name} has no header with a {wanted} column in its first {MAX_TITLE_LINES} lines. Rename the column."
     )
+
+
+def spreadsheet_safe(table: "pd.DataFrame") -> bytes:
+    """CSV in which no user's text can be taken for a formula. Label files drop the added quote on reading."""
+    text = table.astype(str).replace(r"^([=+@\t\r]|-(?![\d. -]+$))", r"'\1", regex=True)
+    return text.to_csv().encode("utf-8-sig")

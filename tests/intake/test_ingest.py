@@ -1,9 +1,12 @@
 import re
 import shutil
+from itertools import permutations
 
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from pictures import Night, encode, jpeg, pixels, put
 
 from idpad.creation import change_settings
@@ -12,10 +15,13 @@ from idpad.dataset.packs import Packs
 from idpad.errors import IdpadError, InputError
 from idpad.files import sha256
 from idpad.intake import batches
+from idpad.intake.label_files import folder_of, is_label_file, path_key
+from idpad.intake.parts import split_listing
 from idpad.intake.preview import preview
 from idpad.intake.requests import AddRequest
+from idpad.intake.survey import Surveyor
 from idpad.stores.folder import FolderStore
-from idpad.stores.store import StoreError
+from idpad.stores.store import Entry, StoreError
 
 
 @pytest.fixture
@@ -39,6 +45,33 @@ def test_only_what_is_new_is_read(workspace, inbox, reads):
     assert reads == ["production/labels.csv", "production/1.jpg", "production/display/2.jpg"]
     assert Packs(workspace.packs).read(sha256(jpeg(1))) == jpeg(1)
     assert not list(workspace.spool.iterdir())
+
+
+def test_a_night_reconsiders_only_the_folders_that_changed(workspace, inbox, monkeypatch):
+    put(inbox, {"a/labels.csv": "path,label\nx/1.jpg,print\n", "a/x/1.jpg": 1, "print/2.jpg": 2, "display/3.jpg": 3})
+    put(inbox, {"b/labels.csv": "path,label\n4.jpg,print\nmissing.jpg,print\n", "b/4.jpg": 4})
+    assert Night(workspace).tally.notices == 1
+    surveyed, add = [], Surveyor.add
+    monkeypatch.setattr(Surveyor, "add", lambda self, store, own: surveyed.extend(own) or add(self, store, own))
+    put(inbox, {"a/labels.csv": "path,label\nx/1.jpg,plastic\n", "display/5.jpg": 5})
+    night = Night(workspace)
+    assert (night.labels, night.tally.notices) == ({"plastic": 1, "print": 2, "display": 2}, 1)
+    assert {entry.key.split("/")[1] for entry in surveyed} == {"a", "b", "display"}
+    with open_index(workspace) as index:
+        assert index.execute("SELECT count(*) FROM sightings WHERE present").fetchone() == (5,)
+
+
+@given(st.lists(st.lists(st.sampled_from(["a", "b", "..", "a\\b", ""]), max_size=3), max_size=8), st.data())
+def test_a_label_file_is_in_one_part_with_all_that_it_may_name(folders, data):
+    names = st.sampled_from(["1.jpg", "1.json", "labels.csv", "Labels.CSV"])
+    keys = {"/".join([*folder, data.draw(names)]) for folder in folders}
+    parts = split_listing(Entry(key, "", 0, 0) for key in keys)
+    part_of = {entry.key: number for number, part in enumerate(parts) for entry in part}
+    assert sum(map(len, parts)) == len(part_of) == len(keys)
+    for key, other in permutations(keys, 2):
+        folder, others = (folder_of(path_key(each)) for each in (key, other))
+        if folder == others or (is_label_file(key) and others.startswith(folder)):
+            assert part_of[key] == part_of[other]
 
 
 def test_a_late_label_and_a_correction_take_effect(workspace, inbox, reads):

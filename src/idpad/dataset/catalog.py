@@ -5,7 +5,9 @@ It holds nothing personal in the clear. Text that is absent is "", never null.
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ..files import replacing, sha256
 
@@ -43,6 +45,11 @@ def as_catalog(images: pd.DataFrame) -> pd.DataFrame:
 
 def read_catalog(path: Path) -> pd.DataFrame:
     return pd.read_parquet(path) if path.exists() else as_catalog(pd.DataFrame())
+
+
+def among(images: pd.Index, others: pd.Index) -> NDArray[np.bool_]:
+    """`images.isin(others)`, which for text takes a second for each hundred thousand of the others."""
+    return others.unique().get_indexer(images) >= 0
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:

@@ -16,12 +16,11 @@ import pandas as pd
 from ..errors import InputError
 from ..workspace import Workspace
 from .catalog import read_catalog, write_table
-from .index import Index
+from .index import DOOMED_OBJECTS, LISTING, SETTLED_PARTS, UNFINISHED, Index
 from .packs import Packs, members_of, write_pack
 from .similarity import near_duplicate_pairs
 from .tracking import md5_of, object_key
 
-UNFINISHED, DOOMED_OBJECTS = "erasing", "erasing_objects"
 _AMONG = "IN (SELECT value FROM json_each(?))"
 _NAMES = "(json_extract(claim, '$.subject') = ?1 OR json_extract(claim, '$.donor') = ?1)"
 
@@ -91,7 +90,7 @@ def commit_erasure(index: Index, erasure: Erasure) -> None:
             index.execute(f"DELETE FROM {table} WHERE image {_AMONG}", [json.dumps(list(erasure.images))])
         # These may name the person too, and are read again from the source.
         index.execute("DELETE FROM label_files")
-        index.execute("DELETE FROM facts WHERE name = 'listing' OR name LIKE 'notices:%'")
+        index.execute("DELETE FROM facts WHERE name IN (?, ?) OR name LIKE 'notices:%'", (LISTING, SETTLED_PARTS))
         unfinished = json.loads(index.fact(UNFINISHED) or "[]")
         index.set_fact(UNFINISHED, json.dumps(sorted({*unfinished, *erasure.images})))
         index.set_fact(DOOMED_OBJECTS, index.fact(DOOMED_OBJECTS) or "[]")

@@ -21,6 +21,9 @@ FORMAT = 1
 UNLABELLED, PENDING, ACCEPTED, QUARANTINED, HELD = "unlabelled", "pending", "accepted", "quarantined", "held"
 TWO_LABELS, TWO_SUBJECTS = "two_labels", "two_subjects"
 RELEASED, CONFIRMED, WITHDRAWN = "released", "confirmed", "withdrawn"
+# Facts: digests of the source's last listing and of its parts that need no second look; what an erasure has yet to do.
+LISTING, SETTLED_PARTS = "listing", "settled_parts"
+UNFINISHED, DOOMED_OBJECTS = "erasing", "erasing_objects"
 
 
 class Index(sqlite3.Connection):

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from .catalog import write_table
+from .catalog import among, write_table
 
 SAVE_EVERY = 10_000
 
@@ -25,7 +25,7 @@ def remembered(
     known = pd.read_parquet(path) if path.exists() else pd.DataFrame(columns=columns)
     if forget_others and not known.index.isin(keys).all():
         write_table(known := known[known.index.isin(keys)], path)
-    missing = ~keys.isin(known.index)
+    missing = ~among(keys, known.index)
     results = zip(keys[missing], work(images[missing]) if missing.any() else (), strict=True)
     while chunk := dict(islice(results, SAVE_EVERY)):
         found = pd.DataFrame(list(chunk.values()), list(chunk), columns)

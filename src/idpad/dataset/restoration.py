@@ -8,6 +8,7 @@ import pandas as pd
 from ..errors import InputError
 from ..files import write_whole
 from ..progress import track
+from ..tables import spreadsheet_safe
 from ..workspace import Workspace
 from .history import TAG_PREFIX, History
 from .index import Index
@@ -40,12 +41,6 @@ def restore_version(workspace: Workspace, index: Index, version: str, folder: Pa
         write_whole(folder / path, packs.read(image))
     write_whole(folder / "labels.csv", spreadsheet_safe(kept[_LABEL_COLUMNS].set_axis(pd.Index(paths, name="path"))))
     return len(kept), len(catalog) - len(kept)
-
-
-def spreadsheet_safe(table: pd.DataFrame) -> bytes:
-    """CSV in which no user's text can be taken for a formula. Label files drop the added quote on reading."""
-    text = table.astype(str).replace(r"^([=+@\t\r]|-(?![\d. -]+$))", r"'\1", regex=True)
-    return text.to_csv().encode("utf-8-sig")
 
 
 def _old_catalog(workspace: Workspace, version: str) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from ..dataset.catalog import TRAIN, VALIDATION
+from ..dataset.catalog import TRAIN, VALIDATION, among
 from ..metrics.scores import Flags
 from ..metrics.wording import counted, first_few
 from ..settings import GateRules
@@ -83,7 +83,7 @@ def _on_the_new(test: pd.DataFrame, champion: Champion) -> list[str]:
 
 
 def _on_onboarded(onboarded: pd.DataFrame, champion: Champion) -> list[str]:
-    new = onboarded[~onboarded.index.isin(champion.catalog.index)]
+    new = onboarded[~among(onboarded.index, champion.catalog.index)]
     ours, theirs = (int(flags.sum()) for flags in _errors(new)) if len(new) else (0, 0)
     gain = f"makes {counted(ours, 'error')} on {len(new):,} onboarded images where the champion makes {theirs:,}"
     return [gain] if ours < theirs else []

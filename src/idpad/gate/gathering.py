@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ..dataset.catalog import read_catalog
+from ..dataset.catalog import among, read_catalog
 from ..dataset.index import Index
 from ..dataset.jobs import score_images
 from ..dataset.samples import as_judged, spread
@@ -37,7 +37,7 @@ def gather_evidence(workspace: Workspace, index: Index, candidate: Bundle) -> Ev
         unvetted = catalog[(catalog["label"] == BONA_FIDE) & ~was_bona_fide(catalog, champion) & ~catalog["confirmed"]]
         asked = scores.index.union(spread(unvetted, ["batch", "document_type"], VETTED_PER_BATCH).index)
         champion = Champion(reigning, score_images(workspace, bundle, catalog.loc[asked]), then, must_go)
-        onboarded["champion"] = score_images(workspace, bundle, onboarded[~onboarded.index.isin(then.index)])["score"]
+        onboarded["champion"] = score_images(workspace, bundle, onboarded[~among(onboarded.index, then.index)])["score"]
         production = _compare_on_captures(workspace, index, model, reigning)
     covered = candidate.design.covered
     return Evidence(catalog, scores, covered, try_bundle(workspace, model), champion, production, onboarded)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from ..dataset.catalog import TEST
+from ..dataset.catalog import TEST, among
 from ..metrics import Rate
 from ..metrics.wording import counted, percent
 from ..settings import GateRules
@@ -68,5 +68,5 @@ def _doubt(images: pd.DataFrame, rate: Rate, usually: str) -> str:
 
 
 def _require_scores(batch: str, images: pd.DataFrame, champion: Champion) -> None:
-    if not images.index.isin(champion.scores.index).any() and not is_of_new_type(images, champion).all():
+    if not among(images.index, champion.scores.index).any() and not is_of_new_type(images, champion).all():
         raise LookupError(f"the champion scored no image of batch {batch}")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from ..dataset.index import ACCEPTED, HELD, PENDING, QUARANTINED, UNLABELLED, WITHDRAWN, Index
+from ..dataset.index import ACCEPTED, HELD, LISTING, PENDING, QUARANTINED, SETTLED_PARTS, UNLABELLED, WITHDRAWN, Index
 from ..errors import IdpadError
 from ..files import sha256, short_digest, write_whole
 from ..parallel import map_threads
@@ -16,6 +16,7 @@ from ..workspace import Workspace
 from .batches import list_notices
 from .claims import Claim
 from .decoding import MAX_BYTES
+from .parts import split_listing
 from .requests import survey_source
 from .survey import Offer, Survey
 
@@ -58,14 +59,21 @@ def ingest_source(workspace: Workspace, index: Index) -> Tally:
     settings = workspace.settings
     store = workspace.store(settings.storage.source)
     entries = list(store.entries())
-    listing = short_digest([store.url, entries, settings.intake.model_dump(), settings.species])
+    terms = short_digest([store.url, settings.intake.model_dump(), settings.species])
+    parts = {short_digest([terms, part]): [entry.key for entry in part] for part in split_listing(entries)}
+    listing = short_digest([terms, *parts])
     with index:
         index.execute("DELETE FROM sightings WHERE state = ? AND modified < ?", (UNLABELLED, _expiry(workspace)))
-    if index.fact("listing") == listing:
+    if index.fact(LISTING) == listing:
         return Tally(notices=len(list_notices(index, SOURCE)))
-    tally = ingest(workspace, index, SOURCE, survey_source(index, settings, store, entries))
+    settled = parts.keys() & (index.fact(SETTLED_PARTS) or "").split()
+    survey = survey_source(index, settings, store, entries, skip={key for part in settled for key in parts[part]})
+    tally = ingest(workspace, index, SOURCE, survey)
+    if not tally.waiting:
+        settled = {part for part, keys in parts.items() if survey.noted.isdisjoint(keys)}
     with index:
-        index.set_fact("listing", "" if tally.waiting else listing)
+        index.set_fact(LISTING, "" if tally.waiting else listing)
+        index.set_fact(SETTLED_PARTS, " ".join(sorted(settled)))
     return tally
 
 

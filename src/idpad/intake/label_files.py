@@ -26,6 +26,14 @@ def path_key(path: str) -> str:
     return posixpath.normpath(unicodedata.normalize("NFC", path).replace("\\", "/"))
 
 
+def folder_of(path: str) -> str:
+    return path[: path.rfind("/") + 1]
+
+
+def is_label_file(key: str) -> bool:
+    return key.rpartition("/")[2].casefold() == LABEL_FILE
+
+
 def read_document(
     store: Store, entry: Entry, is_table: bool, own_columns: Mapping[str, str]
 ) -> list[tuple[str, Statement]]:

@@ -25,9 +25,11 @@ class AddRequest:
     """From an importer: these images alone are added, and no label file is read."""
 
 
-def survey_source(index: Index, settings: Settings, store: Store, entries: list[Entry]) -> Survey:
+def survey_source(index: Index, settings: Settings, store: Store, entries: list[Entry], skip: set[str]) -> Survey:
+    """The keys in `skip` are known to be as they were."""
     surveyor = Surveyor(index, settings, strict=False)
-    surveyor.add(store, entries)
+    surveyor.add(store, [entry for entry in entries if entry.key not in skip])
+    surveyor.survey.listed[store.url].update(store.url + key for key in skip)
     return surveyor.survey
 
 

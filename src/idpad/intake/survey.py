@@ -15,7 +15,7 @@ from ..settings import Settings
 from ..stores.store import Entry, Store, StoreError
 from . import label_files
 from .claims import Claim, ClaimReader, Statement
-from .label_files import LABEL_FILE, path_key
+from .label_files import folder_of, is_label_file, path_key
 
 Rows = list[tuple[str, Statement]]
 
@@ -41,10 +41,16 @@ class Survey:
     """For each store that was listed whole, the URIs that it holds."""
     notices: list[str] = field(default_factory=list)
     """These name files, so they go to the index and never to a log."""
+    noted: set[str] = field(default_factory=set)
+    """The keys of the files that gave rise to them."""
     waiting: int = 0
     """Images left for a later run because their label file could not be read."""
     erased: list[tuple[str, str]] = field(default_factory=list)
     """The URI and tag of each object that was erased, or that names somebody who was."""
+
+    def note(self, key: str, notice: str) -> None:
+        self.noted.add(key)
+        self.notices.append(notice)
 
 
 class Surveyor:
@@ -74,8 +80,8 @@ class Surveyor:
             self.survey.listed[store.url] = {store.url + entry.key for entry in images.values()}
         statements: dict[str, list[Statement]] = defaultdict(list)
         unreadable: list[str] = []
-        sidecars = [entry for entry in documents if not _is_label_file(entry.key)]
-        tables = [entry for entry in documents if _is_label_file(entry.key)] if rows is None else []
+        sidecars = [entry for entry in documents if not is_label_file(entry.key)]
+        tables = [entry for entry in documents if is_label_file(entry.key)] if rows is None else []
         described = {
             name: path
             for path, entry in (images.items() if sidecars else ())
@@ -83,18 +89,18 @@ class Surveyor:
             for name in (path, posixpath.splitext(path)[0])
         }
         sidecars = [entry for entry in sidecars if path_key(entry.key)[:-5] in described]
-        table_folders = {_folder_of(path_key(entry.key)) for entry in tables}
+        table_folders = {folder_of(path_key(entry.key)) for entry in tables}
         # The nearest statement comes first.
         for entry, found in self._read(store, sidecars + sorted(tables, key=lambda e: -len(e.key))):
-            is_table = _is_label_file(entry.key)
-            scope = _folder_of(path_key(entry.key)) if is_table else described[path_key(entry.key)[:-5]]
+            is_table = is_label_file(entry.key)
+            scope = folder_of(path_key(entry.key)) if is_table else described[path_key(entry.key)[:-5]]
             if found is None:
                 unreadable.append(scope)
             elif is_table:
-                self._match(_rooted(found, scope, store), images, statements, only is None)
+                self._match(entry.key, _rooted(found, scope, store), images, statements, only is None)
             else:
                 statements[scope] += [statement for _, statement in found]
-        self._match(rows or [], images, statements, only is None)
+        self._match("", rows or [], images, statements, only is None)
 
         for path, entry in images.items():
             if only is not None and entry.key not in only:
@@ -108,9 +114,9 @@ class Surveyor:
             if self._is_erased(store.url + entry.key + entry.tag, claim.subject, claim.donor):
                 self.survey.erased.append((store.url + entry.key, entry.tag))
             else:
-                folder = _folder_of(path)
+                folder = folder_of(path)
                 while folder and folder not in table_folders:
-                    folder = _folder_of(folder[:-1])
+                    folder = folder_of(folder[:-1])
                 self.survey.offers.append(Offer(store, entry, claim, store.url + folder))
 
     def _sort(self, store: Store, entries: Iterable[Entry]) -> tuple[dict[str, Entry], list[Entry]]:
@@ -120,8 +126,8 @@ class Surveyor:
             if name in _LITTER or name.startswith("._") or name.endswith("_$folder$"):
                 continue
             if (printable := entry.key.encode(errors="replace").decode()) != entry.key:
-                self.survey.notices.append(f"{store.url}{printable}: its name is not UTF-8; rename it")
-            elif name == LABEL_FILE or name.endswith(".json"):
+                self.survey.note(entry.key, f"{store.url}{printable}: its name is not UTF-8; rename it")
+            elif is_label_file(name) or name.endswith(".json"):
                 documents.append(entry)
             elif not name.endswith(".csv"):
                 # An odd key, such as a/../b.jpg, must not take another image's place or label.
@@ -131,13 +137,13 @@ class Surveyor:
         return images, documents
 
     def _match(
-        self, rows: Rows, images: dict[str, Entry], statements: dict[str, list[Statement]], report: bool
+        self, key: str, rows: Rows, images: dict[str, Entry], statements: dict[str, list[Statement]], report: bool
     ) -> None:
         for path, statement in rows:
             if path in images:
                 statements[path].append(statement)
             elif report and not self._is_erased("", *_people(statement)):
-                self.survey.notices.append(f"{statement.where}: there is no image at {path!r}")
+                self.survey.note(key, f"{statement.where}: there is no image at {path!r}")
 
     def _read(self, store: Store, entries: list[Entry]) -> Iterable[tuple[Entry, Rows | None]]:
         columns = self._settings.intake.columns
@@ -151,7 +157,7 @@ class Surveyor:
 
         def download(entry: Entry) -> Rows | InputError | StoreError:
             try:
-                return label_files.read_document(store, entry, _is_label_file(entry.key), columns)
+                return label_files.read_document(store, entry, is_label_file(entry.key), columns)
             except (InputError, StoreError) as error:
                 return error
 
@@ -166,7 +172,7 @@ class Surveyor:
             elif isinstance(rows := fresh[entry], Exception):
                 if self._strict:
                     raise rows
-                self.survey.notices.append(f"{store.url}{entry.key}: {rows}")
+                self.survey.note(entry.key, f"{store.url}{entry.key}: {rows}")
                 yield entry, None
             else:
                 # What names an erased person is read each time, and never kept.
@@ -178,7 +184,7 @@ class Surveyor:
     def _names_erased(self, root: str, key: str, rows: Rows) -> bool:
         if not self._erased:
             return False
-        return any(self._is_erased(root + _folder_of(key) + path, *_people(row)) for path, row in rows)
+        return any(self._is_erased(root + folder_of(key) + path, *_people(row)) for path, row in rows)
 
     def _is_erased(self, uri: str, subject: str, donor: str) -> bool:
         return bool(self._erased) and any(self._index.keyed(name) in self._erased for name in (uri, subject, donor))
@@ -193,11 +199,3 @@ def _rooted(rows: Rows, folder: str, store: Store) -> Rows:
 
 def _people(statement: Statement) -> tuple[str, str]:
     return statement.fields.get("subject", ""), statement.fields.get("donor", "")
-
-
-def _folder_of(path: str) -> str:
-    return path[: path.rfind("/") + 1]
-
-
-def _is_label_file(key: str) -> bool:
-    return key.rpartition("/")[2].casefold() == LABEL_FILE

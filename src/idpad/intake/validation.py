@@ -137,9 +137,9 @@ def _count(judged: pd.DataFrame, table: pd.DataFrame, catalogued: pd.Series, tal
     accepted = changed[changed["new_state"] == ACCEPTED]
     settled = table.loc[table["state"] == ACCEPTED, "image"]
     first = ~accepted["image"].duplicated() & ~accepted["image"].isin(settled)
-    new = first & ~accepted["image"].isin(catalogued.index)
+    earlier = accepted["image"].map(catalogued)
+    new = first & earlier.isna()
     tally.accepted += int(new.sum())
-    relabelled = accepted["label"] != accepted["image"].map(catalogued)
-    corrected = ~first & relabelled & accepted["image"].isin(catalogued.index)
+    corrected = ~first & earlier.notna() & (accepted["label"] != earlier)
     tally.corrected += int(corrected.sum())
     tally.duplicates += int((~first & ~corrected).sum())

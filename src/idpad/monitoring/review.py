@@ -10,13 +10,13 @@ from ..dataset.catalog import read_catalog
 from ..dataset.index import ACCEPTED, Index
 from ..dataset.jobs import score_images
 from ..dataset.packs import Packs
-from ..dataset.restoration import spreadsheet_safe
 from ..files import write_whole
 from ..intake.decoding import decode
 from ..intake.inspection import shrink
 from ..registry.models import Registry
 from ..report.pages import write_page
 from ..stores.store import uri_reader
+from ..tables import spreadsheet_safe
 from ..vocabulary import BONA_FIDE, UNKNOWN_TYPE
 from ..workspace import Workspace
 from .captures import recent_captures, score_captures

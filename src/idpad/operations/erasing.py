@@ -3,8 +3,7 @@
 import json
 
 from ..dataset import erasure
-from ..dataset.erasure import DOOMED_OBJECTS, UNFINISHED
-from ..dataset.index import Index, open_index
+from ..dataset.index import DOOMED_OBJECTS, UNFINISHED, Index, open_index
 from ..dataset.versions import record_version
 from ..progress import console
 from ..registry.ledger import Entry

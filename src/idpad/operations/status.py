@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from ..dataset.index import UNLABELLED, open_index
+from ..dataset.index import DOOMED_OBJECTS, UNLABELLED, open_index
 from ..intake.batches import quarantine_counts
 from ..registry.models import Registry
 from ..registry.publishing import is_published
@@ -46,7 +46,7 @@ def read_status(workspace: Workspace) -> Status:
             "unlabelled": index.execute("SELECT count(*) FROM sightings WHERE state = ?", (UNLABELLED,)).fetchone()[0],
         }
         data_version = index.fact("data_version") or None
-        if index.fact("erasing_objects") is not None and not busy:
+        if index.fact(DOOMED_OBJECTS) is not None and not busy:
             warnings["erasure_unfinished"] = "An erasure is not finished. `idpad run` carries on with it."
     if taint and taint.model == champion and taint.images:
         warnings["champion_disowned"] = (

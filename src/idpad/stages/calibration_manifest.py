@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ..dataset.catalog import TEST, TRAIN, VALIDATION, write_table
+from ..dataset.catalog import TEST, TRAIN, VALIDATION, among, write_table
 from ..dataset.samples import sample_for_bounds, spread
 from ..detection.routing import assign_roles
 from ..vocabulary import BONA_FIDE
@@ -32,7 +32,7 @@ def write_calibration_manifest(
             name: absent for name in types if (absent := [each for each in species if (name, each) not in subjects])
         },
         provisional=sorted(
-            set(train.loc[~train.index.isin(usable.index) & (train["label"] == BONA_FIDE), "document_type"])
+            set(train.loc[~among(train.index, usable.index) & (train["label"] == BONA_FIDE), "document_type"])
         ),
     )
     validation = sample_for_bounds(judged[judged["split"] == VALIDATION], settings.evaluation)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from .. import __version__
-from ..dataset.catalog import TRAIN, VALIDATION, read_catalog, version_of, write_table
+from ..dataset.catalog import TRAIN, VALIDATION, among, read_catalog, version_of, write_table
 from ..dataset.samples import as_judged, spread, to_score
 from ..files import sha256, short_digest, write_whole
 from ..registry.models import Registry
@@ -135,7 +135,7 @@ def _write_training_manifest(
         plan = warm
         write_whole(folder / PARENT_WEIGHTS, parent.bundle.files[f"{stage}.safetensors"])
         known = [BONA_FIDE, *plan.parent_species] if stage != "prototypes" else rows["label"]
-        new = ~rows.index.isin(parent.trained) | ~rows["label"].isin(known)
+        new = ~among(rows.index, parent.trained) | ~rows["label"].isin(known)
     write_table(rows.assign(new=new), folder / IMAGES)
     plan.write(folder / PLAN)
     return plan

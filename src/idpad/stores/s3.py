@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any
 
-import boto3
+import botocore.session
 import urllib3
 from botocore import exceptions
 from botocore.config import Config
@@ -33,7 +34,10 @@ class S3Store:
             read_timeout=READ_SECONDS,
         )
         with self._explained():
-            self._client = boto3.session.Session().client("s3", config=config)
+            session = botocore.session.get_session()
+            # botocore reads each date with dateutil, which takes most of a listing's time.
+            session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=str)
+            self._client = session.create_client("s3", config=config)
 
     def entries(self, prefix: str = "") -> Iterator[Entry]:
         pages = self._client.get_paginator("list_objects_v2")
@@ -42,7 +46,8 @@ class S3Store:
                 for item in page.get("Contents", ()):
                     if not item["Key"].endswith("/"):
                         key = item["Key"].removeprefix(self.prefix)
-                        yield Entry(key, item["ETag"], item["Size"], item["LastModified"].timestamp())
+                        modified = datetime.fromisoformat(item["LastModified"]).timestamp()
+                        yield Entry(key, item["ETag"], item["Size"], modified)
 
     def read(self, key: str, part: tuple[int, int] | None = None) -> bytes:
         with self._explained():
