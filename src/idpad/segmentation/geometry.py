@@ -45,7 +45,7 @@ def rotation(angle: float) -> NDArray[np.float64]:
 
 def side_lengths(quad: Quad) -> NDArray[np.float32]:
     """Top, right, bottom, left."""
-    return np.linalg.norm(np.roll(quad, -1, axis=0) - quad, axis=1)
+    return np.hypot(*(quad[[1, 2, 3, 0]] - quad).T)
 
 
 def warp(image: Image, transform: Transform, size: tuple[int, int], border: int = cv2.BORDER_REPLICATE) -> Image:
@@ -61,6 +61,11 @@ def rectify(image: Image, quad: Quad, size: tuple[int, int], margin: float = 0.0
     Whatever lies beyond the frame repeats the frame's last pixel.
     """
     reductions = side_lengths(quad) / side_lengths(rectangle(size, margin))
+    while reductions.min() > 2 * UNFILTERED_REDUCTION and min(image.shape[:2]) >= 2:
+        # OpenCV halves ten times faster than it warps.
+        height, width = (side // 2 for side in image.shape[:2])
+        image = cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+        quad, reductions = quad / np.float32(2), reductions / 2
     # Warping to a multiple of the size and averaging down touches the card's pixels alone.
     across, down = (
         int(np.clip(np.ceil(reduction / UNFILTERED_REDUCTION), 1, 16))

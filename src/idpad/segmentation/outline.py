@@ -1,6 +1,7 @@
 """From a map of where the card is to four straight sides."""
 
 from collections.abc import Callable
+from functools import cache
 
 import cv2
 import numpy as np
@@ -72,16 +73,24 @@ def _move_sides(
     profiles = profiles.reshape(*points.shape[:3], -1).astype(np.float32)
     evidence = np.nan_to_num(strength(profiles[:, :, 2:] - profiles[:, :, :-2]))
 
-    shifts = np.mgrid[-steps : steps + 1, -steps : steps + 1].reshape(2, -1).T
-    crossings = np.rint(shifts @ [1 - ALONG, ALONG]).astype(int) + steps
-    totals = evidence[:, np.arange(len(ALONG)), crossings].sum(axis=2) + 1e-3
+    shifts, crossings = _lines(steps)
+    totals = np.ascontiguousarray(evidence.reshape(4, -1).T).take(crossings, axis=0).sum(axis=0).T + 1e-3
     best = step * shifts[np.argmax(totals * (1 - inertia * np.mean((shifts / steps) ** 2, axis=1)), axis=1)]
     return _corners(starts + best[:, :1] * outwards, ends + best[:, 1:] * outwards)
 
 
+@cache
+def _lines(steps: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The shifts of each line's two ends, and for each probe and line the place in a side's flattened evidence."""
+    shifts = np.mgrid[-steps : steps + 1, -steps : steps + 1].reshape(2, -1).T
+    across = np.rint(shifts @ [1 - ALONG, ALONG]).astype(int) + steps
+    return shifts, np.ascontiguousarray((across + (2 * steps + 1) * np.arange(len(ALONG))).T)
+
+
 def _corners(starts: Floats, ends: Floats) -> Quad:
     """Where each line meets the one before it."""
-    lines = np.cross(np.c_[starts, np.ones(4)], np.c_[ends, np.ones(4)])
-    meetings = np.cross(np.roll(lines, 1, axis=0), lines)
+    along, before = ends - starts, [3, 0, 1, 2]
+    normals = along[before][:, ::-1] * (1, -1)
     with np.errstate(divide="ignore", invalid="ignore"):
-        return (meetings[:, :2] / meetings[:, 2:]).astype(np.float32)
+        reach = ((starts[before] - starts) * normals).sum(axis=1) / (along * normals).sum(axis=1)
+        return (starts + reach[:, None] * along).astype(np.float32)

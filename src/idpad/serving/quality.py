@@ -35,8 +35,8 @@ def assess(image: Image, quad: Quad | None) -> Quality:
     contrast = max(float(cv2.meanStdDev(cv2.cvtColor(card, cv2.COLOR_RGB2GRAY))[1].item()), 5)
     sharpness = sharpness_of(card) * (40 / contrast) ** 2
     # Only where it is much brighter than the card: a white design is not glare.
-    darkest = card.min(axis=2)
-    glare = float((darkest >= max(245, np.median(darkest) + 15)).mean())
+    darkest = np.minimum.reduce(cv2.split(card))
+    glare = float((darkest >= max(245, np.median(darkest[::4, ::4]) + 15)).mean())
     faults = {
         "too_small": width < MIN_WIDTH,
         "cut_off": cut_off > MAX_CUT_OFF,
