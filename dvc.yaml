@@ -44,6 +44,7 @@ stages:
       - candidate/prototypes
     params:
       - calibration
+      - prototypes.distance
       - gate.confidence
       - gate.max_apcer
       - gate.max_bpcer

@@ -55,15 +55,18 @@ segmenter:
   max_images: 2000
 
 border:  # finds what was changed on the card
-  network: mobilenetv2_100.ra_in1k  # a timm name
+  network: mobilenetv4_conv_small.e2400_r224_in1k  # a timm name; this one sees the card at full size
   pretrained: true
   width: 1.0  # channel multiplier; pretrained weights need 1.0
-  blocks: 4  # how many of the network's block groups to keep; MobileNetV2 has 7
+  blocks: 3  # how many of the network's block groups to keep; MobileNetV4 has 5, and V2 has 7
   card: [672, 416]  # the rectified card's width and height
   margin: 0.0  # share of each side that shows what lies around the card
   crop: 64  # train on squares of this side; null trains on the whole card
+  tiles: null  # score only this grid of crops, across and down; null scores all of the card
   top_share: 0.008  # share of regions, most suspect first, that make the card's score; 1 is their mean
-  overview: 3  # a second network sees the whole card reduced by this factor; null leaves it out
+  overview: 4  # a second network sees the whole card reduced by this factor; null leaves it out
+  overview_network: mobilenetv2_100.ra_in1k
+  overview_blocks: 5
   forge: true  # also train on forgeries made in memory from bona fide training cards
   augmentation: light  # or aggressive
   batch: 32
@@ -76,15 +79,18 @@ border:  # finds what was changed on the card
   validation_images: 256  # at most this many judge each epoch
 
 source:  # finds what the card was copied onto; its keys are the border stage's
-  network: mobilenetv2_100.ra_in1k
+  network: mobilenetv4_conv_small.e2400_r224_in1k
   pretrained: true
   width: 1.0
   blocks: 3
   card: [672, 416]
   margin: 0.03
   crop: 64
+  tiles: [5, 3]
   top_share: 1.0
   overview: 3
+  overview_network: mobilenetv2_100.ra_in1k
+  overview_blocks: 5
   forge: false
   augmentation: light
   batch: 32
@@ -102,7 +108,7 @@ prototypes:  # covers new species and new document types from a few images
   width: 1.0
   blocks: 4  # of 6
   card: [448, 288]
-  distance: euclidean  # or cosine
+  distance: mahalanobis  # discounts what varies among captures of one class; or euclidean, or cosine
   per_type: true  # each episode holds one document type
   support: 8  # images in an episode, half of them bona fide
   query: 12

@@ -4,7 +4,7 @@ default: {}
 # Minutes on two cores, with limits wide enough for a few dozen test subjects. Not for production.
 small:
   training: {min_type_subjects: 5}
-  border: {blocks: 3, card: [448, 288], overview: 2, top_share: 0.01, epoch_steps: 100, epochs: 2, validation_images: 48}
+  border: {card: [448, 288], overview: 3, top_share: 0.01, epoch_steps: 100, epochs: 2, validation_images: 48}
   source: {card: [448, 288], overview: 2, epoch_steps: 100, epochs: 2, validation_images: 48}
   prototypes: {blocks: 3, card: [224, 144], epoch_steps: 10, epochs: 2, validation_images: 48}
   calibration: {target_apcer: 0.05}
@@ -14,11 +14,13 @@ small:
 paper:
   training: {full_every: 0}
   border: &paper
+    network: mobilenetv2_100.ra_in1k
     pretrained: false
     blocks: 7
     card: [448, 448]
     margin: 0.0
     crop: null
+    tiles: null
     top_share: 1.0
     overview: null
     forge: false
@@ -31,4 +33,4 @@ paper:
     epochs: 200
     patience: 30
   source: *paper
-  prototypes: {blocks: 6, card: [224, 144], per_type: false, query: 42, schedule: constant, epochs: 200, patience: 30}
+  prototypes: {blocks: 6, card: [224, 144], distance: euclidean, per_type: false, query: 42, schedule: constant, epochs: 200, patience: 30}

@@ -25,7 +25,7 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, YAMLError
 
 from .errors import InputError
-from .vocabulary import BONA_FIDE, Origin, Stage
+from .vocabulary import BONA_FIDE, Distance, Origin, Stage
 
 DEFAULTS = Path(__file__).with_name("params.yaml")
 MODEL_SECTIONS = {"species", "training", "segmenter", "border", "source", "prototypes", "calibration"}
@@ -33,6 +33,7 @@ MODEL_SECTIONS = {"species", "training", "segmenter", "border", "source", "proto
 
 Rate = Annotated[float, Field(gt=0, lt=1)]
 Share = Annotated[float, Field(gt=0, le=1)]
+Blocks = Annotated[int, Field(ge=1, le=7)]
 Side = Annotated[int, Field(ge=32, le=2048)]
 Text = Annotated[str, Field(min_length=1)]
 Location = Annotated[str, Field(pattern=r"^(s3://[^/].*|[^:]+|[^:]*:[^/].*)$")]
@@ -85,7 +86,7 @@ class Recipe(Section):
     network: Text
     pretrained: bool
     width: PositiveFloat
-    blocks: Annotated[int, Field(ge=1, le=7)]
+    blocks: Blocks
     card: tuple[Side, Side]
     learning_rate: PositiveFloat
     schedule: Literal["cosine", "constant"]
@@ -105,8 +106,11 @@ class Recipe(Section):
 class StageRecipe(Recipe):
     margin: Annotated[float, Field(ge=0, le=0.25)]
     crop: Side | None
+    tiles: tuple[PositiveInt, PositiveInt] | None
     top_share: Share
     overview: Annotated[int, Field(ge=1, le=8)] | None
+    overview_network: Text
+    overview_blocks: Blocks
     forge: bool
     augmentation: Literal["light", "aggressive"]
     batch: Annotated[int, Field(ge=2)]
@@ -115,11 +119,13 @@ class StageRecipe(Recipe):
     def _crop_fits(self) -> Self:
         if self.crop and self.crop > min(self.card):
             raise ValueError(f"crop must be at most the card's short side, {min(self.card)}")
+        if self.tiles and not (self.crop and self.top_share == 1):
+            raise ValueError("tiles needs a crop and a top_share of 1, since an edit could lie between the tiles")
         return self
 
 
 class PrototypeRecipe(Recipe):
-    distance: Literal["euclidean", "cosine"]
+    distance: Distance
     per_type: bool
     support: Annotated[int, Field(ge=2)]
     query: Annotated[int, Field(ge=2)]

@@ -19,6 +19,7 @@ SPECIES: dict[str, Stage] = {
 }
 STAGES = ("border", "source", "prototypes")
 
+Distance: TypeAlias = Literal["mahalanobis", "euclidean", "cosine"]
 Origin: TypeAlias = Literal["production", "attacker", "lab"]
 
 Image: TypeAlias = NDArray[np.uint8]

@@ -1,7 +1,9 @@
 import dataclasses
 import weakref
+from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,21 +13,21 @@ import torch
 from commands import CARDS, TINY
 
 from idpad.detection.cards import Cards
-from idpad.detection.crops import CropBatch, CropBatches
+from idpad.detection.crops import CropBatches, Samples
 from idpad.detection.episodes import Episodes
 from idpad.detection.fitting import Course, fit
 from idpad.detection.networks import RegionNetwork, Trunk
-from idpad.detection.routing import Roles, assign_roles, build_routes
 from idpad.detection.sampling import balanced_class_weights, draw_odds, steps_for
-from idpad.detection.stage_training import region_loss, stage_course, weigh_views
+from idpad.detection.stage_training import OUTSIDE_WEIGHT, region_loss, stage_course
 from idpad.errors import IdpadError, InputError
 from idpad.settings import settings_with
 from idpad.synthesis.countries import CARD_SIZE, DESIGNS
-from idpad.synthesis.forgery import Layout, forge_composite
+from idpad.synthesis.forgery import Layout, forge_composite, forge_patch
 from idpad.synthesis.sets import COUNTRIES, generate_set
 from idpad.vocabulary import CORNERS
 
 SETTINGS = settings_with(TINY)
+MOBILENET_V2 = SETTINGS.source.overview_network
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +47,9 @@ def cards_of(table, size=SETTINGS.border.card):
     return Cards(table, lambda path: Path(path).read_bytes(), size)
 
 
-@pytest.mark.parametrize("recipe", [settings_with({}).source, settings_with({}).prototypes])
+@pytest.mark.parametrize(
+    "recipe", [SETTINGS.source, SETTINGS.source.model_copy(update={"network": MOBILENET_V2}), SETTINGS.prototypes]
+)
 def test_folding_changes_neither_the_features_nor_their_gradients(recipe):
     folded, plain = Trunk(recipe, True, None), Trunk(recipe.model_copy(update={"pretrained": False}), True, None)
     pixels = torch.randint(256, (2, 64, 96, 3), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
@@ -55,22 +59,26 @@ def test_folding_changes_neither_the_features_nor_their_gradients(recipe):
         output.square().mean().backward()
     for name, ours in folded.named_parameters():
         if name.endswith("weight") and ours.dim() == 4:
-            theirs = plain.get_parameter(name).grad
-            assert (ours.grad - theirs).norm() <= 1e-2 * theirs.norm(), name
+            # Each kernel has been rescaled, and its gradient the other way.
+            theirs = plain.get_parameter(name)
+            assert (ours.grad * ours.std() / theirs.std() - theirs.grad).norm() <= 1e-2 * theirs.grad.norm(), name
 
 
 def test_weights_come_from_a_folder_without_the_hub(tmp_path, monkeypatch):
     monkeypatch.setattr("timm.models._builder.load_state_dict_from_hf", None)
-    with pytest.raises(InputError, match=r"ra_in1k\.safetensors is missing"):
+    with pytest.raises(InputError, match=r"r224_in1k\.safetensors is missing"):
         Trunk(SETTINGS.source, True, tmp_path)
     saved = timm.create_model(SETTINGS.source.network).state_dict()
     safetensors.torch.save_file(saved, tmp_path / f"{SETTINGS.source.network}.safetensors")
-    assert torch.equal(Trunk(SETTINGS.source, True, tmp_path).layers.conv_stem.weight, saved["conv_stem.weight"])
+    loaded, kernel = Trunk(SETTINGS.source, True, tmp_path).layers.conv_stem.weight, saved["conv_stem.weight"]
+    torch.testing.assert_close(loaded / loaded.std(), kernel / kernel.std())
 
 
 @pytest.mark.parametrize(("width", "parameters"), [(1.0, 2_223_872), (0.5, 687_680)])
 def test_the_papers_network_is_the_whole_mobilenet_v2_at_any_width(width, parameters):
-    recipe = settings_with({"source": {"pretrained": False, "blocks": 7, "width": width}}).source
+    recipe = settings_with(
+        {"source": {"network": MOBILENET_V2, "pretrained": False, "blocks": 7, "width": width}}
+    ).source
     assert sum(parameter.numel() for parameter in Trunk(recipe, False, None).parameters()) == parameters
 
 
@@ -91,32 +99,69 @@ def test_a_warm_start_costs_what_is_new_and_not_what_is_old():
     assert costs[0] == costs[1] < recipe.epochs * recipe.epoch_steps / 10
 
 
-def test_the_loss_asks_for_the_edit_where_it_is_and_nowhere_else():
-    batch = CropBatch(torch.empty(0), torch.tensor([1]), torch.tensor([[0, 0, 0.25, 0.25]]))
-
-    def loss(*suspect):
-        regions = torch.full((1, 1, 8, 8), -20.0)
-        for row, column in suspect:
-            regions[..., row : row + 2, column : column + 2] = 20
-        return region_loss(regions, batch, torch.ones(2), torch.tensor([True])).item()
-
-    assert [loss((0, 0)), loss(), loss((0, 0), (6, 6))] == pytest.approx([0, 20, 20 * 4 / 64], abs=1e-4)
+def loss_with_suspicion_at(*places, box):
+    regions = torch.full((1, 1, 10, 10), -20.0)
+    for row, column in places:
+        regions[..., row : row + 2, column : column + 4] = 20
+    return region_loss(regions, Samples(torch.empty(0), torch.tensor([1]), torch.tensor([box])), torch.ones(2)).item()
 
 
-def test_a_view_that_tells_nothing_gets_no_weight():
-    noise = torch.tensor([[-1.0, -1], [1, 1]] * 5)
-    assert weigh_views(noise, noise + torch.tensor([3, 1])).tolist() == pytest.approx([0.75, 0.25])
-    assert weigh_views(noise, noise + torch.tensor([3, -1])).tolist() == pytest.approx([1, 0], abs=1e-6)
+def test_the_loss_asks_for_the_edit_in_each_of_its_regions_and_nowhere_else():
+    loss = partial(loss_with_suspicion_at, box=[0, 0, 0.4, 0.2])
+    losses = [loss((0, 0)), loss(), loss((1, 0)), loss((0, 0), (6, 6))]
+    assert losses == pytest.approx([0, 20, 10, OUTSIDE_WEIGHT * 20 * 8 / 100], abs=1e-4)
 
 
-def test_the_layout_finds_the_portrait_and_a_forgery_changes_only_its_box(table):
+def test_an_edit_without_a_box_may_be_anywhere_but_must_be_somewhere():
+    loss = partial(loss_with_suspicion_at, box=[np.nan] * 4)
+    assert [loss((0, 0)), loss((6, 6)), loss((0, 0), (6, 6)), loss()] == pytest.approx([0, 0, 0, 20], abs=1e-4)
+
+
+@pytest.fixture(scope="module")
+def noise():
+    width, height = SETTINGS.source.card
+    return torch.randint(40, 200, (2, height, width, 3), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+
+
+def test_tiles_are_scored_as_the_crops_that_they_are(noise):
+    network, side = RegionNetwork(SETTINGS.source, ["display", "print"], True).eval(), SETTINGS.source.crop
+    tiles = network.examine(noise)[1][0]
+    assert tiles.shape == (2, 2, 3, 5)
+    torch.testing.assert_close(tiles[:, :, 0, -1], network.close(noise[:, :side, -side:]).mean((2, 3)))
+    torch.testing.assert_close(tiles[:, :, -1, 0], network.close(noise[:, -side:, :side]).mean((2, 3)))
+
+
+def test_the_overview_scores_the_card_as_training_reduces_it_in_any_light(noise):
+    network = RegionNetwork(SETTINGS.border, ["composite"], True).eval()
+    reduced = np.stack([cv2.resize(card[:207], (112, 69), interpolation=3) for card in noise.float().numpy()])
+    in_warm_light = network.overview(torch.from_numpy(reduced) * torch.tensor([1.2, 1, 0.7]))
+    torch.testing.assert_close(network.examine(noise)[1][1], in_warm_light, atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("view", ["close", "overview"])
+def test_either_view_alone_raises_the_alarm_and_shows_in_the_regions(noise, view):
+    network = RegionNetwork(SETTINGS.border, ["composite"], True).eval()
+    for name in ("close", "overview"):
+        torch.nn.init.zeros_(getattr(network, name).head.weight)
+        torch.nn.init.constant_(getattr(network, name).head.bias, 30 if name == view else -30)
+    for output in network(noise):
+        torch.testing.assert_close(output, torch.full_like(output, 30))
+
+
+def test_tiles_are_refused_where_an_edit_could_hide_between_them():
+    with pytest.raises(InputError, match="between the tiles"):
+        settings_with({"border": {"tiles": [5, 3]}})
+
+
+@pytest.mark.parametrize("forge", [forge_composite, forge_patch])
+def test_the_layout_finds_the_portrait_and_a_forgery_changes_only_its_box(table, forge):
     cards = cards_of(table.query("label == 'bona_fide' and document_type == @COUNTRIES[0]"), (672, 416))
     layout, rng = Layout.learn([cards.card(position) for position in range(8)]), np.random.default_rng(0)
     x, y, width, height = np.multiply(DESIGNS[COUNTRIES[0]].portrait, 672 / CARD_SIZE[0])
     assert abs(layout.portrait.x + layout.portrait.width / 2 - (x + width / 2)) < width / 5
     assert abs(layout.portrait.y + layout.portrait.height / 2 - (y + height / 2)) < height / 5
     for _ in range(200):
-        forged, box = forge_composite(rng, cards.card(0), cards.card(1), layout)
+        forged, box = forge(rng, cards.card(0), cards.card(1), layout)
         changed = (forged != cards.card(0)).any(axis=2)
         assert changed[box.region].sum() >= 0.9 * changed.sum() > 0
 
@@ -132,8 +177,8 @@ def test_cached_cards_are_freed_with_their_batches(table):
 def test_a_batch_depends_on_its_step_alone(table):
     one, other = (CropBatches(cards_of(table), ["composite"], SETTINGS.border, 0, 1) for _ in range(2))
     first = one[0]
-    assert all(map(torch.equal, one[7], other[7]))
-    assert not torch.equal(first.pixels, other[7].pixels)
+    assert all(map(torch.equal, sum(one[7], ()), sum(other[7], ())))
+    assert not torch.equal(first.close.pixels, other[7].close.pixels)
 
 
 def test_an_episode_holds_one_type_and_other_people_in_its_query(table, monkeypatch):
@@ -179,7 +224,7 @@ def toy_course(network, losses, slope=1.0):
         seen.append(network.bias.item())
         return next(remaining)
 
-    batches = [CropBatch(*[torch.zeros(1)] * 3)] * 10
+    batches = [Samples(*[torch.zeros(1)] * 3)] * 10
     return Course("source", recipe, 10, 1, batches, lambda _: slope * network.bias.sum(), validation_loss), seen
 
 
@@ -194,29 +239,3 @@ def test_divergence_is_an_error_and_no_model():
     network = torch.nn.Linear(1, 1)
     with pytest.raises(IdpadError, match=r"Lower source\.learning_rate"):
         fit(network, toy_course(network, [1], float("nan"))[0])
-
-
-def test_prototypes_take_new_species_and_thin_types_with_evidence():
-    people = pd.Series(
-        {
-            ("big", "bona_fide"): 90, ("big", "print"): 90, ("big", "display"): 90, ("big", "mask"): 1,
-            ("thin", "bona_fide"): 5, ("thin", "print"): 5, ("thin", "display"): 2,
-            ("lone", "bona_fide"): 1, ("lone", "print"): 9,
-        }
-    ).rename_axis(["document_type", "label"])  # fmt: skip
-    roles = assign_roles(people, {"source": ["display", "print"]}, pd.Series({"big": 90, "thin": 5}), 20)
-    assert roles == Roles(["mask"], {"thin": ["print"]})
-
-    places = {
-        ("big", "bona_fide"): [0, 0],
-        ("big", "mask"): [0, 1],
-        ("thin", "bona_fide"): [5, 0],
-        ("thin", "print"): [7, 0],
-    }
-    support = pd.DataFrame(list(places), columns=["document_type", "label"])
-    routes = build_routes(support, lambda rows: np.float32(list(places.values()))[rows], roles, "euclidean")
-    assert {name: (route.species, prototypes.tolist()) for name, (route, prototypes) in routes.items()} == {
-        "big": (["mask"], [[0, 0], [0, 1]]),
-        "thin": (["print", "mask"], [[5, 0], [7, 0], [5, 1]]),
-        "unknown": (["mask"], [[2.5, 0], [2.5, 1]]),
-    }

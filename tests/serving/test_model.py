@@ -7,7 +7,6 @@ from idpad.errors import InputError
 from idpad.segmentation.geometry import rectangle
 from idpad.serving.design import Route
 from idpad.serving.model import Model
-from idpad.serving.prototypes import SHARPNESS
 from idpad.serving.quality import assess
 from idpad.synthesis.sets import SetPlan, generate_set
 
@@ -29,9 +28,9 @@ def test_bona_fide_only_above_the_threshold_and_scores_do_not_saturate(bundle_of
 def test_prototypes_stand_in_only_for_their_species_and_their_type(bundle_of):
     model = Model(
         bundle_of(
-            arrays={"prototypes/thin": [[200, 0], [203, 0]], "templates": np.zeros((1, 44 * 26 * 3))},
+            arrays={"prototypes/thin": [[2, 0]], "templates": np.zeros((1, 44 * 26 * 3))},
             document_types={"thin": 0.5},
-            routes={"thin": Route(species=["print"], offsets=[0], stands_in_for=["print"])},
+            routes={"thin": Route(species=["print"], offsets=[403], stands_in_for=["print"])},
             thresholds={"source": -100, "prototypes": 0},
         )
     )
@@ -40,8 +39,8 @@ def test_prototypes_stand_in_only_for_their_species_and_their_type(bundle_of):
         result = model.score(flat(red, green), True, document_type)
         return result.document_type, result.species, result.stages["prototypes"]
 
-    assert judged(200, 0, "thin") == ("thin", None, 9 * SHARPNESS)
-    assert judged(203, 0, "thin") == ("thin", "print", -9 * SHARPNESS)
+    assert judged(200, 0, "thin") == ("thin", None, 3)
+    assert judged(203, 0, "thin") == ("thin", "print", -3)
     assert judged(200, 150, "thin")[:2] == ("thin", "display")
     assert judged(200, 0, None) == judged(200, 0, "never heard of") == ("unknown", "print", None)
 

@@ -1,5 +1,7 @@
-"""Training batches for a stage: crops, and where in each its label holds."""
+"""Training batches for a stage: crops and reduced cards, and where in each its label holds."""
 
+import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import cv2
@@ -11,7 +13,8 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..settings import StageRecipe
-from ..synthesis.forgery import MIN_CARDS, Layout, forge_composite, forge_synthetic
+from ..synthesis.forgery import MIN_CARDS, Forgery, Layout, forge_composite, forge_patch, forge_synthetic
+from ..synthesis.paint import size_of
 from ..vocabulary import BONA_FIDE, Image
 from .augmentation import AUGMENTATIONS
 from .cards import Cards
@@ -19,23 +22,32 @@ from .distributed import share
 from .networks import is_local
 from .sampling import balanced_class_weights, draw_odds
 
-CROPS_PER_CARD, CROPS_PER_WHOLE_CARD = 2, 4
+CROPS_PER_CARD = 2
+CARDS_PER_OVERVIEW = 2
+PATCH_SHARE = 0.15
+"""Of the composites forged for the close view. The rest are spliced or rewritten."""
 LAYOUT_CARDS = 16
 # Forgeries made here, for each bona fide card, when the stage knows their species.
 FORGED = {"composite": 1.0, "synthetic": 0.1}
 Box = NDArray[np.float32]
-_WHOLE = np.array([0, 0, 1, 1], np.float32)
+_WHOLE, _UNKNOWN = np.array([0, 0, 1, 1], np.float32), np.full(4, np.nan, np.float32)
 
 
-class CropBatch(NamedTuple):
+class Samples(NamedTuple):
     pixels: torch.Tensor
     classes: torch.Tensor
     """0 is bona fide, and the species follow."""
     boxes: torch.Tensor
-    """Left, top, right and bottom of where the class holds, as shares of the crop."""
-    cards: torch.Tensor = torch.empty(0)
-    """Whole cards, reduced, for the overview."""
-    card_classes: torch.Tensor = torch.empty(0)
+    """Left, top, right and bottom of where the class holds, as shares of the pixels. NaN if nobody knows."""
+
+
+class CropBatch(NamedTuple):
+    close: Samples
+    overview: Samples | None
+
+
+Sample = tuple[Image, str, Box | None]
+"""Pixels, their label, and where in them it holds, unless that is all over or unknown."""
 
 
 class CropBatches(torch.utils.data.Dataset[CropBatch]):
@@ -45,6 +57,7 @@ class CropBatches(torch.utils.data.Dataset[CropBatch]):
         self, cards: Cards, species: list[str], recipe: StageRecipe, seed: int, recovered_weight: float
     ) -> None:
         self._cards, self._recipe, self._seed = cards, recipe, seed
+        self._augment = AUGMENTATIONS[recipe.augmentation]
         self._classes = [BONA_FIDE, *species]
         self._layouts: dict[str, Layout] = {}
         real = cards.table.assign(position=range(len(cards)), forged=False).reset_index(drop=True)
@@ -60,16 +73,10 @@ class CropBatches(torch.utils.data.Dataset[CropBatch]):
         ]
         rows = pd.concat([real, *forged], ignore_index=True)
         self._records = list(rows[["position", "label", "forged", "document_type"]].itertuples(index=False))
-        # The overview draws from the real rows alone, which come first: it could not see most of these forgeries.
-        odds = [pd.Series(draw_odds(table, recovered_weight), table["label"]) for table in (rows, real)]
-        self._cumulative = [np.cumsum(each.to_numpy()) for each in odds]
-        self.class_weights = np.array(
-            [
-                balanced_class_weights(each.groupby(level=0).sum()).reindex(self._classes, fill_value=0.0)
-                for each in odds
-            ]
-        )
-        """For the crops, and for the whole cards."""
+        odds = pd.Series(draw_odds(rows, recovered_weight), rows["label"])
+        self._cumulative = np.cumsum(odds.to_numpy())
+        weights = balanced_class_weights(odds.groupby(level=0).sum())
+        self.class_weights = weights.reindex(self._classes, fill_value=0.0).to_numpy()
         self.located: dict[int, Box] = {}
         """Where the network itself suspects the edit of a card whose label gave no box."""
 
@@ -84,68 +91,67 @@ class CropBatches(torch.utils.data.Dataset[CropBatch]):
         ]
 
     def __getitem__(self, step: int) -> CropBatch:
-        samples = []
-        for slot, row in self._draw(step):
-            rng = np.random.default_rng([self._seed, step, 1 + slot])
-            card, label, box = self._card(rng, row)
-            views = [(card, label, box)] * (CROPS_PER_CARD if self._recipe.crop else 1)
-            seeds = rng.integers(2**63, size=len(views))
-            if self._records[row].forged and len(views) > 1:
-                # The very same crop of the untouched card, so that the edit is all there is to learn from.
-                views[1], seeds[1] = (self._cards.card(self._records[row].position), BONA_FIDE, box), seeds[0]
-            for (card, label, box), rng in zip(views, map(np.random.default_rng, seeds), strict=True):
-                pixels, shares = self._crop(rng, card, box)
-                shares = _WHOLE if label == BONA_FIDE else shares
-                samples.append(
-                    (AUGMENTATIONS[self._recipe.augmentation](rng, pixels), self._classes.index(label), shares)
-                )
-        crops, classes, boxes = (torch.from_numpy(np.stack(part)) for part in zip(*samples, strict=True))
-        return CropBatch(crops, classes, boxes, *self._whole_cards(step))
+        drawn = [(np.random.default_rng([self._seed, step, 1 + slot]), row) for slot, row in self._draw(step)]
+        close = self._stack([crop for rng, row in drawn for crop in self._crops(rng, row)])
+        if not (factor := self._recipe.overview):
+            return CropBatch(close, None)
+        whole = drawn[: math.ceil(len(drawn) / CARDS_PER_OVERVIEW)]
+        return CropBatch(close, self._stack([self._reduced(rng, row, factor) for rng, row in whole]))
 
-    def _whole_cards(self, step: int) -> tuple[torch.Tensor, torch.Tensor]:
-        cards, classes = [], []
-        for slot, row in self._draw(step, whole=True) if self._recipe.overview else ():
-            card, factor = self._cards.card(row), self._recipe.overview or 1
-            width, height = (side // factor for side in self._cards.size)
-            reduced = cv2.resize(
-                card[: height * factor, : width * factor], (width, height), interpolation=cv2.INTER_AREA
-            )
-            cards.append(
-                AUGMENTATIONS[self._recipe.augmentation](
-                    np.random.default_rng([self._seed, step, 1 + slot, 1]), reduced
-                )
-            )
-            classes.append(self._classes.index(self._records[row].label))
-        return torch.from_numpy(np.array(cards)), torch.tensor(classes)
-
-    def _draw(self, step: int, whole: bool = False) -> list[tuple[int, int]]:
+    def _draw(self, step: int) -> list[tuple[int, int]]:
         """This process's slots in the batch, and the row drawn for each."""
-        count = max(
-            2, self._recipe.batch // (CROPS_PER_WHOLE_CARD if whole else CROPS_PER_CARD if self._recipe.crop else 1)
-        )
-        rank, processes = share()
+        count, (rank, processes) = cards_per_step(self._recipe), share()
         if count % processes:
             raise InputError(f"params.yaml: {count} cards of a batch cannot be shared among {processes} processes.")
-        chances = np.random.default_rng([self._seed, step, 0, int(whole)]).random(count)
-        rows = np.searchsorted(self._cumulative[whole][:-1], chances, side="right").tolist()
+        chances = np.random.default_rng([self._seed, step, 0]).random(count)
+        rows = np.searchsorted(self._cumulative[:-1], chances, side="right").tolist()
         return list(enumerate(rows))[rank::processes]
 
-    def _card(self, rng: Generator, row: int) -> tuple[Image, str, Box | None]:
+    def _crops(self, rng: Generator, row: int) -> Iterator[Sample]:
+        position, _, forged, _ = self._records[row]
+        card, label, box = self._card(rng, row, forge_patch if rng.random() < PATCH_SHARE else forge_composite)
+        views = [(card, label)] * (CROPS_PER_CARD if self._recipe.crop else 1)
+        seeds = rng.integers(2**63, size=len(views))
+        if forged and len(views) > 1:
+            # The very same crop of the untouched card, so that the edit is all there is to learn from.
+            views[1], seeds[1] = (self._cards.card(position), BONA_FIDE), seeds[0]
+        elif box is None:
+            box = self.located.get(position)
+        for (card, label), own in zip(views, map(np.random.default_rng, seeds), strict=True):
+            pixels, inside = self._crop(own, card, box)
+            yield self._augment(own, pixels), label, inside
+
+    def _reduced(self, rng: Generator, row: int, factor: int) -> Sample:
+        # Only patches: the other forgeries are too fine to be seen at this size.
+        card, label, box = self._card(rng, row, forge_patch)
+        width, height = (side // factor for side in self._cards.size)
+        pixels = cv2.resize(card[: height * factor, : width * factor], (width, height), interpolation=cv2.INTER_AREA)
+        return self._augment(rng, pixels), label, None if box is None else box / np.float32(factor)
+
+    def _stack(self, samples: list[Sample]) -> Samples:
+        def shares(pixels: Image, label: str, box: Box | None) -> Box:
+            if not is_local(label, self._recipe):
+                return _WHOLE
+            return _UNKNOWN if box is None else (box / np.tile(size_of(pixels), 2)).astype(np.float32)
+
+        rows = [(sample[0], self._classes.index(sample[1]), shares(*sample)) for sample in samples]
+        return Samples(*(torch.from_numpy(np.stack(part)) for part in zip(*rows, strict=True)))
+
+    def _card(self, rng: Generator, row: int, forge: Forgery) -> Sample:
         position, label, forged, document_type = self._records[row]
         card = self._cards.card(position)
         if not forged:
-            box = self._cards.edit_box(position) if is_local(label, self._recipe) else None
-            return card, label, self.located.get(position) if box is None else box
+            return card, label, self._cards.edit_box(position) if is_local(label, self._recipe) else None
         layout, peers = self._layout(document_type), self._peers[document_type]
         if not layout.fields and not layout.portrait:
             return card, BONA_FIDE, None
         donor = self._cards.card(int(rng.choice(peers[peers != position])))
         if label == "synthetic":
             return forge_synthetic(rng, card, donor, layout), label, None
-        card, edit = forge_composite(rng, card, donor, layout)
-        return card, label, _corners(edit)
+        card, (x, y, width, height) = forge(rng, card, donor, layout)
+        return card, label, np.array([x, y, x + width, y + height], np.float32)
 
-    def _crop(self, rng: Generator, card: Image, box: Box | None) -> tuple[Image, Box]:
+    def _crop(self, rng: Generator, card: Image, box: Box | None) -> tuple[Image, Box | None]:
         size = np.array(card.shape[1::-1])
         side = np.array([self._recipe.crop] * 2) if self._recipe.crop else size
         if box is None:
@@ -159,8 +165,7 @@ class CropBatches(torch.utils.data.Dataset[CropBatch]):
                 point[axis] = box[axis + 2 * rng.integers(2)]
             corner = point - side * rng.uniform(0.25, 0.75, 2)
         x, y = corner = np.clip(corner, 0, size - side).astype(int)
-        shares = _WHOLE if box is None else (box - np.tile(corner, 2)) / np.tile(side, 2)
-        return card[y : y + side[1], x : x + side[0]], np.asarray(shares, np.float32)
+        return card[y : y + side[1], x : x + side[0]], None if box is None else box - np.tile(corner, 2)
 
     def _layout(self, document_type: str) -> Layout:
         if document_type not in self._layouts:
@@ -169,6 +174,5 @@ class CropBatches(torch.utils.data.Dataset[CropBatch]):
         return self._layouts[document_type]
 
 
-def _corners(box: tuple[int, int, int, int]) -> Box:
-    x, y, width, height = box
-    return np.array([x, y, x + width, y + height], np.float32)
+def cards_per_step(recipe: StageRecipe) -> int:
+    return max(2, recipe.batch // (CROPS_PER_CARD if recipe.crop else 1))

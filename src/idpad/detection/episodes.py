@@ -10,9 +10,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..segmentation.geometry import rectify, side_lengths
-from ..serving.prototypes import logits_of
 from ..settings import PrototypeRecipe, Training
-from ..vocabulary import BONA_FIDE, Image
+from ..vocabulary import BONA_FIDE, Distance, Image
 from .cards import Cards
 from .fitting import DEVICE, Course, predict
 from .networks import EmbeddingNetwork
@@ -20,6 +19,8 @@ from .sampling import steps_for
 
 BOX_JITTER = 0.015
 VALIDATION_EPISODES = 8
+# Embeddings have unit length, so distances need a scale before they can serve as logits.
+SHARPNESS = 32.0
 
 
 class Episode(NamedTuple):
@@ -88,6 +89,13 @@ def episodic_course(
         lambda each: loss_of(network(each.pixels), each),
         validation_loss,
     )
+
+
+def logits_of(embeddings: Tensor, prototypes: Tensor, distance: Distance) -> Tensor:
+    """Shape (embeddings, prototypes): the nearer, the higher. An episode is too small for a covariance."""
+    if distance == "cosine":
+        prototypes = functional.normalize(prototypes)
+    return -SHARPNESS * (embeddings[:, None] - prototypes).square().sum(-1)
 
 
 def _contests(table: pd.DataFrame, scope: pd.Series) -> list[tuple[np.ndarray, np.ndarray]]:

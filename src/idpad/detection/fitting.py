@@ -16,7 +16,8 @@ from ..progress import console, track
 from ..settings import Recipe
 from .distributed import averaged, share
 
-Batch = TypeVar("Batch", bound=tuple[Tensor, ...])
+Batch = TypeVar("Batch", bound=tuple[Any, ...])
+"""A named tuple of tensors, or of other such tuples."""
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 WARM_UP_SHARE = 0.1
@@ -74,7 +75,7 @@ def fit(network: nn.Module, course: Course[Any], checkpoint: Path | None = None)
         for step, batch in track(batches, f"Training {course.name}, epoch {epoch + 1}", len(steps)):
             optimiser.param_groups[0]["lr"] = _learning_rate(recipe, step, course.epochs * course.epoch_steps)
             with mixed_precision():
-                loss = loss_of(type(batch)(*(part.to(DEVICE, non_blocking=True) for part in batch)))
+                loss = loss_of(_on_device(batch))
             optimiser.zero_grad()
             loss.backward()
             nn.utils.clip_grad_norm_(network.parameters(), MAX_GRADIENT_NORM, foreach=True)
@@ -97,6 +98,12 @@ def fit(network: nn.Module, course: Course[Any], checkpoint: Path | None = None)
 def predict(network: nn.Module, pixels: Tensor, method: str = "forward") -> Any:
     with torch.no_grad(), mixed_precision():
         return getattr(network.eval(), method)(pixels.to(DEVICE))
+
+
+def _on_device(batch: Any) -> Any:
+    if isinstance(batch, Tensor):
+        return batch.to(DEVICE, non_blocking=True)
+    return batch and type(batch)(*map(_on_device, batch))
 
 
 def _judge_epoch(network: nn.Module, loss: float | None, progress: _Progress) -> None:

@@ -14,6 +14,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.grad import conv2d_weight
 
+KERNEL_SCALE = 0.25
+"""Normalisation leaves a kernel's scale free, and networks differ sixfold in it. With one scale for all, a learning
+rate means the same to each."""
+
 
 def fold_norms(network: nn.Module) -> None:
     """Replace each of timm's convolutions that a normalisation follows, in place."""
@@ -32,17 +36,15 @@ class FoldedConv(nn.Module):
         super().__init__()
         assert norm.running_mean is not None
         assert norm.running_var is not None
-        # Gain and kernel stay apart, so that the optimiser sees each at the scale that it was trained at.
-        self.weight, self.gain = conv.weight, norm.weight
-        self.register_buffer("deviation", (norm.running_var + norm.eps).sqrt())
-        self.bias = nn.Parameter((norm.bias - norm.running_mean * norm.weight / self.deviation).detach())
+        # Gain and kernel stay apart, so that the optimiser sees each at a scale of its own.
+        scale = KERNEL_SCALE / conv.weight.detach().std()
+        deviation = (norm.running_var + norm.eps).sqrt()
+        self.weight, self.gain = nn.Parameter(scale * conv.weight.detach()), norm.weight
+        self.register_buffer("deviation", scale * deviation)
+        self.bias = nn.Parameter((norm.bias - norm.running_mean * norm.weight / deviation).detach())
         self.same = isinstance(conv, Conv2dSame)
         self.stride, self.padding, self.groups = conv.stride, conv.padding, conv.groups
-        self.halves_depthwise = self.groups > 1 and (conv.kernel_size, self.stride, self.padding) == (
-            (3, 3),
-            (2, 2),
-            (1, 1),
-        )
+        self.halves_depthwise = self.groups > 1 and self.stride == (2, 2) and not self.same
 
     def forward(self, features: Tensor) -> Tensor:
         kernel = self.weight * (self.gain / self.deviation).view(-1, 1, 1, 1)
@@ -62,15 +64,15 @@ class _HalvingDepthwise(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, features: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
         context.save_for_backward(features, kernel)
-        return functional.conv2d(features, kernel, bias, 2, 1, 1, len(kernel))
+        return functional.conv2d(features, kernel, bias, 2, kernel.shape[2] // 2, 1, len(kernel))
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         features, kernel = context.saved_tensors
-        spread = torch.zeros_like(features)
+        spread, padding = torch.zeros_like(features), kernel.shape[2] // 2
         spread[:, :, ::2, ::2] = gradient
         return (
-            functional.conv2d(spread, kernel.flip(2, 3), None, 1, 1, 1, len(kernel)),
-            conv2d_weight(features, kernel.shape, gradient, 2, 1, 1, len(kernel)),
+            functional.conv2d(spread, kernel.flip(2, 3), None, 1, padding, 1, len(kernel)),
+            conv2d_weight(features, kernel.shape, gradient, 2, padding, 1, len(kernel)),
             gradient.sum((0, 2, 3)),
         )

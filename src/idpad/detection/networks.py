@@ -4,16 +4,19 @@ from collections import OrderedDict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import timm
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ..errors import IdpadError, InputError
 from ..settings import PrototypeRecipe, Recipe, StageRecipe
 from ..vocabulary import BONA_FIDE
 from .folding import fold_norms
 
-OVERVIEW_BLOCKS = 5
+OVERVIEW_TOP_SHARE = 0.08
+CARD_LEVEL, CHROMA_GAIN = 150, 2
 
 
 class Trunk(nn.Module):
@@ -40,50 +43,54 @@ class Trunk(nn.Module):
 
 
 class RegionNetwork(nn.Module):
-    """A stage, with two views of the card.
+    """A stage, with two views of the card. Each judges every region by itself, and either can raise the alarm.
 
-    The close view judges each region at full resolution, so it can learn on crops and score whole cards. The
-    overview sees the card reduced, where colour and layout can be compared from one end to the other.
+    The close view sees full resolution, so it can learn on crops and score whole cards. The overview sees the
+    card reduced, where colour and layout can be compared from one end to the other.
     """
 
     local: Tensor
     usual: Tensor
     """For each species and view, the evidence that bona fide cards seldom pass. It is the zero of the output."""
-    trust: Tensor
-    """Each view's share in each species' evidence."""
 
     def __init__(self, recipe: StageRecipe, species: list[str], pretrained: bool, weights: Path | None = None) -> None:
         super().__init__()
-        self.top_share, self.reduction = recipe.top_share, recipe.overview
+        self.recipe = recipe
         self.close = _View(recipe, len(species), pretrained, weights)
         if recipe.overview:
-            self.overview = _View(
-                recipe.model_copy(update={"blocks": OVERVIEW_BLOCKS}), len(species), pretrained, weights
-            )
+            own = recipe.model_copy(update={"network": recipe.overview_network, "blocks": recipe.overview_blocks})
+            self.overview = _Overview(own, len(species), pretrained, weights)
         self.register_buffer("local", torch.tensor([is_local(name, recipe) for name in species]), persistent=False)
-        self.register_buffer("usual", torch.zeros(len(species), 2))
-        # Until validation shows otherwise, an edit is taken to be too small for the overview.
-        overview = ~self.local * (0.5 if recipe.overview else 0.0)
-        self.register_buffer("trust", torch.stack([1 - overview, overview], 1))
+        self.register_buffer("usual", torch.zeros(len(species), 2 if recipe.overview else 1))
 
-    def examine(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """Each view's evidence, shape (batch, species, 2), and the close view's regions."""
-        regions = self.close(pixels)
-        flat = regions.flatten(2)
-        close = flat.mean(2)
-        if self.top_share < 1:
-            worst = flat.topk(max(1, round(self.top_share * flat.shape[2]))).values
-            close = torch.where(self.local, worst.mean(2), close)
-        overview = close
-        if self.reduction:
-            reduced = nn.functional.avg_pool2d(pixels.permute(0, 3, 1, 2).float(), self.reduction)
-            overview = self.overview(reduced.permute(0, 2, 3, 1)).mean((2, 3))
-        return torch.stack([close, overview], 2) - self.usual, regions - self.usual[:, 0, None, None]
+    def examine(self, pixels: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """Each view's evidence, shape (batch, species, views), and each view's regions."""
+        regions, shares = [self._look_closely(pixels)], [self.recipe.top_share]
+        if self.recipe.overview:
+            regions.append(self.overview(_reduce(pixels, self.recipe.overview)))
+            shares.append(OVERVIEW_TOP_SHARE)
+        evidence = torch.stack([self._pool(*view) for view in zip(regions, shares, strict=True)], 2)
+        return evidence - self.usual, [own - self.usual[:, view, None, None] for view, own in enumerate(regions)]
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """The evidence for each species, shape (batch, species), and the regions."""
-        views, regions = self.examine(pixels)
-        return (views * self.trust).sum(2), regions
+        """The evidence for each species, shape (batch, species), and for each in each of the close view's regions."""
+        evidence, regions = self.examine(pixels)
+        aligned = [functional.interpolate(own, regions[0].shape[2:], mode="bilinear") for own in regions]
+        return evidence.logsumexp(2), torch.stack(aligned).amax(0)
+
+    def _look_closely(self, pixels: Tensor) -> Tensor:
+        if not (self.recipe.tiles and (side := self.recipe.crop)):
+            return self.close(pixels)
+        (width, height), (across, down) = self.recipe.card, self.recipe.tiles
+        rows = torch.stack([pixels[:, y : y + side] for y in _evenly(height - side, down)], 1)
+        tiles = torch.stack([rows[:, :, :, x : x + side] for x in _evenly(width - side, across)], 2)
+        return self.close(tiles.flatten(0, 2)).mean((2, 3)).unflatten(0, (-1, down, across)).permute(0, 3, 1, 2)
+
+    def _pool(self, regions: Tensor, top_share: float) -> Tensor:
+        flat = regions.flatten(2)
+        if self.recipe.top_share == 1:
+            return flat.mean(2)
+        return torch.where(self.local, most_suspect(flat, top_share).mean(2), flat.mean(2))
 
 
 class _View(nn.Module):
@@ -96,6 +103,30 @@ class _View(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         """Each species' log-odds against bona fide, shape (batch, species, rows, columns)."""
         return self.head(self.trunk(pixels)).float()
+
+
+class _Overview(_View):
+    def forward(self, pixels: Tensor) -> Tensor:
+        """Takes out the colour of the light and stresses what colour is left, so that an odd tint stands out."""
+        pixels = pixels.float()
+        balanced = pixels * (CARD_LEVEL / pixels.mean((1, 2), keepdim=True).clamp(min=1))
+        return super().forward(CHROMA_GAIN * balanced - (CHROMA_GAIN - 1) * balanced.mean(3, keepdim=True))
+
+
+def most_suspect(regions: Tensor, share: float) -> Tensor:
+    """The highest values along the last axis, highest first."""
+    return regions.topk(max(1, round(share * regions.shape[-1]))).values
+
+
+def _reduce(pixels: Tensor, factor: int) -> Tensor:
+    """Average pooling, one axis at a time, which ONNX Runtime does several times faster on three channels."""
+    height, width = (side // factor for side in pixels.shape[1:3])
+    rows = pixels[:, : height * factor, : width * factor].float().reshape(-1, factor, width * factor * 3).mean(1)
+    return rows.reshape(-1, factor, 3).mean(1).reshape(-1, height, width, 3)
+
+
+def _evenly(last: int, count: int) -> list[int]:
+    return np.linspace(0, last, count).astype(int).tolist()
 
 
 def is_local(label: str, recipe: StageRecipe) -> bool:
@@ -115,7 +146,7 @@ class EmbeddingNetwork(nn.Module):
         # Texture shows in how much a feature varies over the card, as well as in its mean.
         mean = features.mean(2)
         spread = ((features - mean[..., None]).square().mean(2) + 1e-6).sqrt()
-        return nn.functional.normalize(torch.cat([mean, spread], 1))
+        return functional.normalize(torch.cat([mean, spread], 1))
 
 
 def _create(recipe: Recipe, pretrained: bool, weights: Path | None) -> Any:

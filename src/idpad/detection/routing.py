@@ -1,17 +1,13 @@
-"""Which document types get prototypes, for which species, and the prototypes themselves."""
+"""Which document types get prototypes, and for which species."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from ..serving.design import Route
-from ..serving.prototypes import Distance, logits_of
-from ..vocabulary import BONA_FIDE, UNKNOWN_TYPE
-
-Vectors = NDArray[np.float32]
+from ..vocabulary import BONA_FIDE, UNKNOWN_TYPE, Distance
+from .prototypes import Support, Vectors
 
 # Prototypes stand in for the source stage only on the word of this many people, of each class.
 MIN_SUPPORT_SUBJECTS = 3
@@ -51,35 +47,20 @@ def assign_roles(
 def build_routes(
     support: pd.DataFrame, embed: Callable[[pd.Index], Vectors], roles: Roles, distance: Distance
 ) -> dict[str, tuple[Route, Vectors]]:
-    """A route and its prototypes for each type that needs one. `support` has `document_type` and `label`."""
-    everywhere = support["label"].isin([BONA_FIDE, *roles.new_species]) & bool(roles.new_species)
-    support = support[everywhere | support["document_type"].isin(roles.stand_ins)]
-    if support.empty:
+    """A route and its directions for each type that needs one. `support` has `document_type`, `label` and `group`."""
+    asked = {name for species in (roles.new_species, *roles.stand_ins.values()) for name in species}
+    support = support[support["label"].isin([BONA_FIDE, *asked])]
+    if not asked or BONA_FIDE not in set(support["label"]):
         return {}
-    vectors = pd.DataFrame(embed(support.index), pd.MultiIndex.from_frame(support[["document_type", "label"]]))
-    means = vectors.groupby(level=[0, 1]).mean()
-    bona_fide = means.xs(BONA_FIDE, level=1)
-
-    def shift(species: str) -> Vectors:
-        """What the species does to a card's embedding, for the types on which it has not been seen."""
-        own = means.xs(species, level=1)
-        return (own - bona_fide.reindex(own.index).fillna(bona_fide.mean())).mean().to_numpy()
-
-    routes = {}
+    embedded, routes = Support(support, embed(support.index), distance), {}
     for name in sorted({UNKNOWN_TYPE, *support["document_type"]} - {""}):
-        stand_in = roles.stand_ins.get(name, [])
-        if species := stand_in + roles.new_species:
-            centre = (bona_fide.loc[name] if name in bona_fide.index else bona_fide.mean()).to_numpy()
-            rows = [means.loc[name, each] if (name, each) in means.index else centre + shift(each) for each in species]
-            prototypes = np.stack([centre, *rows]).astype(np.float32)
-            genuine = vectors.xs(BONA_FIDE, level=1)
-            logits = logits_of(
-                (genuine.loc[[name]] if name in bona_fide.index else genuine).to_numpy(), prototypes, distance
-            )
+        # Leaving a person out may leave a species without an image.
+        stand_in, new = (
+            [each for each in species if each in set(support["label"])]
+            for species in (roles.stand_ins.get(name, []), roles.new_species)
+        )
+        if stand_in or new:
             # One or two samples make a rough prototype, which may not turn away known bona fide cards.
-            offsets = np.where(np.isin(species, stand_in), 0, (logits[:, 1:] - logits[:, :1]).max(0).clip(min=0))
-            routes[name] = (
-                Route(species=species, offsets=offsets.tolist(), stands_in_for=stand_in),
-                prototypes,
-            )
+            directions, offsets = embedded.contrast(name, stand_in + new, cautious=new)
+            routes[name] = Route(species=stand_in + new, offsets=offsets.tolist(), stands_in_for=stand_in), directions
     return routes

@@ -11,13 +11,14 @@ from torch.nn import functional
 from ..settings import StageRecipe, Training
 from ..vocabulary import BONA_FIDE
 from .cards import Cards
-from .crops import CROPS_PER_CARD, CropBatch, CropBatches
+from .crops import CropBatch, CropBatches, Samples, cards_per_step
 from .fitting import DEVICE, Course, predict
-from .networks import RegionNetwork
+from .networks import OVERVIEW_TOP_SHARE, RegionNetwork, most_suspect
 from .sampling import steps_for
 
 CARDS_AT_ONCE = 4
 SUSPECT_SIDE = 48
+OUTSIDE_WEIGHT = 2
 MIN_CARDS, USUAL_CARDS = 8, 32
 
 
@@ -35,10 +36,9 @@ def stage_course(
     weights = torch.tensor(batches.class_weights, dtype=torch.float32, device=DEVICE)
 
     def loss(batch: CropBatch) -> Tensor:
-        total = region_loss(network.close(batch.pixels), batch, weights[0], network.local)
-        if recipe.overview:
-            logits = functional.pad(network.overview(batch.cards).mean((2, 3)), (1, 0))
-            total = total + _weighted_loss(logits, batch.card_classes, weights[1])
+        total = region_loss(network.close(batch.close.pixels), batch.close, weights)
+        if batch.overview:
+            total = total + region_loss(network.overview(batch.overview.pixels), batch.overview, weights)
         return total
 
     def validation_loss() -> float | None:
@@ -47,14 +47,10 @@ def stage_course(
         genuine = views[torch.from_numpy(labels == BONA_FIDE)]
         if len(genuine) < MIN_CARDS:
             genuine = _views(network, train, np.flatnonzero(train.table["label"] == BONA_FIDE)[:USUAL_CARDS].tolist())
-        elif recipe.overview:
-            for row, name in enumerate(species):
-                if len(attacks := views[torch.from_numpy(labels == name), row]) >= MIN_CARDS:
-                    network.trust[row] = weigh_views(genuine[:, row], attacks)
         # The most suspect regions of a card always outscore its mean, so one species would drown out another.
         shift = genuine.mean(0) + 2 * genuine.std(0, correction=0)
         network.usual += shift.to(DEVICE)
-        return ranking_loss(-((views - shift) * network.trust.cpu()).sum(2).logsumexp(1), labels.tolist())
+        return ranking_loss(-(views - shift).flatten(1).logsumexp(1), labels.tolist())
 
     def locate_edits(steps: range) -> None:
         """An edit without a box is looked for where the network, as trained so far, most suspects it."""
@@ -67,32 +63,24 @@ def stage_course(
                 [centre - SUSPECT_SIDE / 2, centre + SUSPECT_SIDE / 2], np.float32
             ).ravel()
 
-    epochs, steps = steps_for(recipe, train.table, recipe.batch // (CROPS_PER_CARD if recipe.crop else 1))
+    epochs, steps = steps_for(recipe, train.table, cards_per_step(recipe))
     return Course(name, recipe, epochs, steps, batches, loss, validation_loss, locate_edits)
 
 
-def region_loss(regions: Tensor, batch: CropBatch, class_weights: Tensor, local: Tensor) -> Tensor:
-    """Weighted cross-entropy of the regions, pooled over where each crop's class holds.
+def region_loss(regions: Tensor, samples: Samples, class_weights: Tensor) -> Tensor:
+    """Weighted cross-entropy of each region by itself: its sample's class inside the box, bona fide well outside.
 
-    Every region that is known to be untouched must also look free of the `local` species by itself,
-    because a score that pools the most suspect regions is only as good as the worst of them.
+    Pooling first would let a few regions carry the rest, and teach a fraction as much at each step. Where nobody
+    knows the box, the most suspect regions are taken for it.
     """
-    logits = functional.pad(regions, (0, 0, 0, 0, 1, 0))
-    cover = _cover(batch.boxes, regions.shape[2:])
-    pooled = (logits * cover[:, None]).sum((2, 3)) / cover.sum((1, 2)).clamp(min=1e-6)[:, None]
-    loss = _weighted_loss(pooled, batch.classes, class_weights)
-    if local.any():
-        near_edit = functional.max_pool2d(cover, 3, 1, 1) > 0
-        untouched = (batch.classes == 0)[:, None, None] | ~near_edit
-        loss = loss + (functional.softplus(regions[:, local].logsumexp(1)) * untouched).mean()
-    return loss
-
-
-def weigh_views(bona_fide: Tensor, attacks: Tensor) -> Tensor:
-    """Fisher's weights, summing to 1: a view counts by how far it moves the attacks, over its variance."""
-    gap = (attacks.mean(0) - bona_fide.mean(0)).clamp(min=0)
-    weights = gap / (bona_fide.var(0) + attacks.var(0) + 1e-6) + 1e-9
-    return weights / weights.sum()
+    log_odds = functional.pad(regions, (0, 0, 0, 0, 1, 0)).log_softmax(1)
+    own = log_odds[torch.arange(len(regions)), samples.classes]
+    unknown = samples.boxes[:, :1, None].isnan()
+    suspect = own >= most_suspect(own.flatten(1), OVERVIEW_TOP_SHARE)[:, -1:, None]
+    inside = torch.where(unknown, suspect, _cover(samples.boxes.nan_to_num(), regions.shape[2:]))
+    outside = (functional.max_pool2d(inside, 3, 1, 1) == 0) & ~unknown
+    edited = (own * inside).sum((1, 2)) / inside.sum((1, 2)).clamp(min=1e-6)
+    return -(class_weights[samples.classes] * edited + OUTSIDE_WEIGHT * (log_odds[:, 0] * outside).mean((1, 2))).mean()
 
 
 def ranking_loss(scores: Tensor, labels: Sequence[str]) -> float | None:
@@ -119,10 +107,6 @@ def _cover(boxes: Tensor, shape: torch.Size) -> Tensor:
     return along(boxes[:, 1], boxes[:, 3], shape[0])[:, :, None] * along(boxes[:, 0], boxes[:, 2], shape[1])[:, None]
 
 
-def _weighted_loss(logits: Tensor, classes: Tensor, class_weights: Tensor) -> Tensor:
-    return (functional.cross_entropy(logits, classes, reduction="none") * class_weights[classes]).mean()
-
-
 def _views(network: RegionNetwork, cards: Cards, positions: Sequence[int]) -> Tensor:
     found = [views for views, _ in _judge(network, cards, positions)]
     return torch.stack(found) if found else torch.empty(0, *network.usual.shape)
@@ -134,4 +118,4 @@ def _judge(network: RegionNetwork, cards: Cards, positions: Sequence[int]) -> It
         views, regions = predict(
             network, torch.from_numpy(np.stack([cards.card(position) for position in chunk])), "examine"
         )
-        yield from zip(views.cpu(), regions.cpu(), strict=True)
+        yield from zip(views.cpu(), regions[0].cpu(), strict=True)

@@ -14,7 +14,6 @@ from ..vocabulary import UNKNOWN_TYPE, Image, Quad
 from .bundle import ARRAYS, DESIGN
 from .design import Design, Route
 from .document_types import THUMBNAIL, look_of
-from .prototypes import Distance, logits_of
 
 TEMPLATES = "templates"
 
@@ -68,18 +67,11 @@ class Cascade:
                 evidence = dict(zip(species, run(stage)[0].tolist(), strict=True))
                 yield Finding(stage, {name: evidence[name] for name in kept})
         if route:
-            prototypes, distance = (
-                self._arrays[prototypes_key(document_type)],
-                self.design.networks["prototypes"].distance,
-            )
-            yield judge_by_prototypes(run("prototypes")[0], route, prototypes, distance)
+            yield judge_by_prototypes(run("prototypes")[0], route, self._arrays[prototypes_key(document_type)])
 
 
-def judge_by_prototypes(
-    embedding: NDArray[np.float32], route: Route, prototypes: NDArray[np.float32], distance: Distance
-) -> Finding:
-    logits = logits_of(embedding[None], prototypes, distance)[0]
-    odds = logits[1:] - logits[0] - route.offsets
+def judge_by_prototypes(embedding: NDArray[np.float32], route: Route, directions: NDArray[np.float32]) -> Finding:
+    odds = directions.astype(float) @ embedding - route.offsets
     return Finding("prototypes", dict(zip(route.species, odds.tolist(), strict=True)))
 
 

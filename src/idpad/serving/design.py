@@ -2,8 +2,6 @@
 
 from pydantic import BaseModel, ConfigDict
 
-from .prototypes import Distance
-
 
 class _Part(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
@@ -14,11 +12,12 @@ class NetworkDesign(_Part):
     margin: float = 0.0
     species: list[str] = []
     """The order of a stage's outputs."""
-    distance: Distance = "euclidean"
 
 
 class Route(_Part):
-    """The prototypes of one document type. Its array has the bona fide prototype, then one for each species."""
+    """The prototypes of one document type. Its array has a row for each species: the direction in which the
+    embedding moves from the bona fide prototype to that species'.
+    """
 
     species: list[str]
     offsets: list[float]

@@ -12,13 +12,14 @@ from ..dataset.packs import Packs
 from ..detection.calibration import Thresholds, table_lines
 from ..detection.calibration import calibrate as choose_thresholds
 from ..detection.cards import Cards
-from ..detection.routing import Vectors, build_routes
+from ..detection.prototypes import Vectors
+from ..detection.routing import build_routes
 from ..files import write_whole
 from ..parallel import map_threads
 from ..progress import console
 from ..serving.bundle import ARRAYS, DESIGN
 from ..serving.cascade import TEMPLATES, Cascade, judge_by_prototypes, look_at, prototypes_key
-from ..serving.design import Design
+from ..serving.design import Design, Route
 from ..serving.document_types import learn_template
 from ..vocabulary import BONA_FIDE, STAGES, UNKNOWN_TYPE, Image, Quad
 from ..workspace import Workspace
@@ -67,10 +68,9 @@ class _Draft:
         self._arrays[TEMPLATES] = np.array(templates, np.float32)
 
     def make_prototypes(self) -> None:
-        if network := self._design.networks.get("prototypes"):
-            routes = build_routes(self._support, self._embed, self._plan.roles, network.distance)
-            for name, (route, prototypes) in routes.items():
-                self._design.routes[name], self._arrays[prototypes_key(name)] = route, prototypes
+        if "prototypes" in self._design.networks:
+            for name, (route, directions) in self._routes(self._support).items():
+                self._design.routes[name], self._arrays[prototypes_key(name)] = route, directions
 
     def set_thresholds(self) -> Thresholds:
         cascade = self._cascade()
@@ -98,17 +98,19 @@ class _Draft:
         return scores
 
     def _scorer_without(self, person: str) -> Callable[[Image, Quad], float]:
-        cascade, distance = self._cascade(), self._design.networks["prototypes"].distance
-        routes = build_routes(self._support[self._support["group"] != person], self._embed, self._plan.roles, distance)
+        cascade, routes = self._cascade(), self._routes(self._support[self._support["group"] != person])
 
         def score(image: Image, quad: Quad) -> float:
             name = cascade.recognise(image, quad)
             findings = [found for found in cascade.examine(image, quad, name) if found.stage != "prototypes"]
             if name in routes:
-                findings.append(judge_by_prototypes(cascade.run("prototypes", image, quad)[0], *routes[name], distance))
+                findings.append(judge_by_prototypes(cascade.run("prototypes", image, quad)[0], *routes[name]))
             return min((found.score - self._design.thresholds[found.stage] for found in findings), default=np.nan)
 
         return score
+
+    def _routes(self, support: pd.DataFrame) -> dict[str, tuple[Route, Vectors]]:
+        return build_routes(support, self._embed, self._plan.roles, self._settings.prototypes.distance)
 
     def _embed(self, images: pd.Index) -> Vectors:
         if new := [image for image in images if image not in self._embeddings]:

@@ -66,7 +66,7 @@ def _train(workspace: Workspace, stage: str) -> None:
     else:
         network = EmbeddingNetwork(recipe, recipe.pretrained and not warm, weights)
         course = episodic_course(network, (cards[0], cards[1]), recipe, settings.training)
-        design = NetworkDesign(card=recipe.card, distance=recipe.distance)
+        design = NetworkDesign(card=recipe.card)
     if warm:
         _inherit(network, parent, plan.parent_species, design.species)
 
@@ -88,7 +88,7 @@ def _train(workspace: Workspace, stage: str) -> None:
 def _inherit(network: torch.nn.Module, parent: Path, parent_species: list[str], species: list[str]) -> None:
     state = safetensors.torch.load_file(parent)
     for name, fresh in network.state_dict().items():
-        if name.endswith(("head.weight", "head.bias", "usual", "trust")) and "conv_head" not in name:
+        if name.endswith(("head.weight", "head.bias", "usual")) and "conv_head" not in name:
             rows = [
                 state[name][parent_species.index(each)] if each in parent_species else fresh[row]
                 for row, each in enumerate(species)

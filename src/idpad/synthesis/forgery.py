@@ -5,7 +5,7 @@ what stays is the blank template.
 """
 
 import string
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from ..vocabulary import Image
 from .countries import Box
 from .lettering import condense, stamp, typeset
-from .paint import Mask, blend, blur, grade, pick, size_of
+from .paint import Mask, Size, blend, blur, grade, pick, size_of
 
 FONTS = (
     "DejaVuSans",
@@ -36,7 +36,9 @@ FONTS = (
     "cmb10",
 )
 MIN_CARDS = 3
-PORTRAIT_SHARE = 0.3
+PORTRAIT_SHARE, GLUED_SHARE, CARELESS_SHARE = 0.3, 0.4, 0.25
+TINT = (0.04, 0.2)
+"""The least and the most that a patch's colour is off, as the length of its gains' departure from grey."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,10 @@ class Layout:
         return self.fields[rng.choice(len(odds), p=odds / odds.sum())]
 
 
+Forgery = Callable[[Generator, Image, Image, Layout], tuple[Image, Box]]
+"""From a card and a donor's to the forged card, and where it was edited."""
+
+
 def forge_composite(rng: Generator, card: Image, donor: Image, layout: Layout) -> tuple[Image, Box]:
     """`card` with its portrait or a field replaced from `donor`, or a field erased and rewritten."""
     forged = card.copy()
@@ -86,6 +92,10 @@ def forge_composite(rng: Generator, card: Image, donor: Image, layout: Layout) -
     assert target
     if target is layout.portrait:
         box = _widen(rng, target, card, height // 25)
+        _splice(rng, forged, donor, box, box)
+        return forged, box
+    if rng.random() < CARELESS_SHARE:
+        box = _cut_through(rng, _widen(rng, target, card, height // 60))
         _splice(rng, forged, donor, box, box)
         return forged, box
     box = _widen(rng, _part_of(rng, target), card, height // 60)
@@ -97,9 +107,28 @@ def forge_composite(rng: Generator, card: Image, donor: Image, layout: Layout) -
     return forged, box
 
 
+def forge_patch(rng: Generator, card: Image, donor: Image, layout: Layout) -> tuple[Image, Box]:
+    """`card` with the donor's portrait or a block of fields pasted over it, in another light's tint."""
+    height = card.shape[0]
+    if layout.portrait and (not layout.fields or rng.random() < 0.5):
+        box = _widen(rng, layout.portrait, card, height // 18)
+    else:
+        box = _widen(rng, _enclosing(layout.pick_field(rng), layout.pick_field(rng)), card, height // 10)
+    tint = rng.normal(size=3)
+    tint -= tint.mean()
+    gain = (1 + tint * rng.uniform(*TINT) / np.linalg.norm(tint)) * rng.uniform(0.88, 1.05)
+    patch = _lit_as(card, donor)[box.region]
+    forged = card.copy()
+    if rng.random() < GLUED_SHARE:
+        forged[box.region] = _with_cut_edge(rng, grade(patch, gain))
+    else:
+        forged[box.region] = blend(card[box.region], grade(patch, gain), _feathered(box.size, rng.uniform(1, 3.5)))
+    return forged, box
+
+
 def forge_synthetic(rng: Generator, card: Image, donor: Image, layout: Layout) -> Image:
     """A card filled in on the type's blank template, with the donor's portrait, in `card`'s light."""
-    forged = grade(layout.blank, np.divide(cv2.mean(card)[:3], np.maximum(cv2.mean(layout.blank)[:3], 1)))
+    forged = _lit_as(card, layout.blank)
     if layout.portrait:
         forged[layout.portrait.region] = donor[layout.portrait.region]
     personal = [field for field, unrest in zip(layout.fields, layout.unrest, strict=True) if unrest > 0.5]
@@ -128,11 +157,24 @@ def _splice(rng: Generator, forged: Image, donor: Image, source: Box, target: Bo
         return
     if rng.random() < 0.6:
         patch = grade(patch, lift=np.median(under, axis=(0, 1)) - np.median(patch, axis=(0, 1)) + rng.normal(0, 3, 3))
-    mask = np.full(patch.shape[:2], 255, np.uint8)
-    if join < 0.45:
-        mask[:2], mask[-2:], mask[:, :2], mask[:, -2:] = 0, 0, 0, 0
-        mask = blur(mask, 1.5)
-    under[:] = blend(under, patch, mask)
+    under[:] = blend(under, patch, _feathered(target.size, 1.5)) if join < 0.45 else patch
+
+
+def _feathered(size: Size, sigma: float) -> Mask:
+    inset, mask = round(1.3 * sigma), np.zeros(size[::-1], np.uint8)
+    mask[inset:-inset, inset:-inset] = 255
+    return blur(mask, sigma)
+
+
+def _with_cut_edge(rng: Generator, patch: Image) -> Image:
+    """Cut paper shows its white core, or casts a shadow."""
+    level, strength = pick(rng, (20, 250)), rng.uniform(0.15, 0.7)
+    edged = cv2.rectangle(patch.copy(), (0, 0, *size_of(patch)), (level,) * 3, int(rng.integers(1, 5)))
+    return cv2.addWeighted(edged, strength, patch, 1 - strength, 0)
+
+
+def _lit_as(card: Image, other: Image) -> Image:
+    return grade(other, np.divide(cv2.mean(card)[:3], np.maximum(cv2.mean(other)[:3], 1)))
 
 
 def _rewrite(rng: Generator, forged: Image, box: Box, blank: Image) -> None:
@@ -218,11 +260,23 @@ def _part_of(rng: Generator, box: Box) -> Box:
     return Box(box.x + int(rng.integers(box.width - width + 1)), box.y, width, box.height)
 
 
+def _cut_through(rng: Generator, box: Box) -> Box:
+    """The edge of a larger splice may run along a line of text, and leave half of each letter."""
+    height = max(4, int(box.height * rng.uniform(0.4, 0.65)))
+    return Box(box.x, box.y + pick(rng, (0, box.height - height)), box.width, height)
+
+
 def _widen(rng: Generator, box: Box, card: Image, most: int) -> Box:
     left, top, right, bottom = rng.integers(1, most + 2, 4).tolist()
     width, height = size_of(card)
     x, y = max(0, box.x - left), max(0, box.y - top)
     return Box(x, y, min(width, box.x + box.width + right) - x, min(height, box.y + box.height + bottom) - y)
+
+
+def _enclosing(one: Box, other: Box) -> Box:
+    x, y = min(one.x, other.x), min(one.y, other.y)
+    right, bottom = max(one.x + one.width, other.x + other.width), max(one.y + one.height, other.y + other.height)
+    return Box(x, y, right - x, bottom - y)
 
 
 def _inside(box: Box, other: Box) -> bool:

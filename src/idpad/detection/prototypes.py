@@ -1,0 +1,91 @@
+"""A document type's prototypes, as what tells its bona fide prototype from each species'.
+
+Nearest-prototype classification is linear, whatever the distance. So each species comes down to a direction in
+the embedding, and to the point along it at which a card stops being bona fide.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..vocabulary import BONA_FIDE, Distance
+
+Vectors = NDArray[np.float32]
+
+FOLDS = 5
+SHRINKAGE = 0.05
+"""The share of the covariance that is replaced by an even one, since it has more numbers than there are images."""
+BORROWED = 0.5
+"""The share of a type's covariance, and of each species' shift, that comes from all types together."""
+CLEARANCE = 2.0
+"""Deviations between the furthest bona fide card and a boundary that no attack can help to place."""
+
+
+@dataclass(frozen=True)
+class Support:
+    rows: pd.DataFrame
+    """With `document_type`, `label` and `group`."""
+    vectors: Vectors
+    distance: Distance
+
+    def contrast(self, document_type: str, species: list[str], cautious: list[str]) -> tuple[Vectors, Vectors]:
+        """Directions and offsets: the evidence for the species is `directions @ embedding - offsets`.
+
+        It counts deviations among captures of one class. A prototype lies nearer to the people that it was made
+        from than to anyone else, so each boundary is put half way between people who were left out of it. That of a
+        `cautious` species also clears all of their bona fide cards.
+        """
+        rows = self.rows
+        own = self._of(document_type)
+        fold = rows.groupby("document_type")["group"].transform(lambda people: pd.factorize(people)[0] % FOLDS)
+        left_out = np.full((len(rows), len(species)), np.nan)
+        for _, positions in rows[own].groupby(fold[own].to_numpy()).indices.items():
+            people = rows["group"].isin(rows["group"][own].iloc[positions]).to_numpy()
+            rest = Support(rows[~people], self.vectors[~people], self.distance)
+            if (rest.rows["label"] == BONA_FIDE).any():
+                centre, directions = rest._directions(document_type, species)
+                left_out[people] = (self.vectors[people] - centre) @ directions.T
+        scores = pd.DataFrame(left_out[own], rows["label"][own], species)
+        genuine = scores.loc[[BONA_FIDE]]
+        attacks = pd.Series({name: scores.loc[scores.index == name, name].mean() for name in species})
+        furthest = genuine.max().fillna(0)
+        boundaries = ((genuine.mean() + attacks) / 2).fillna(furthest + CLEARANCE)
+        boundaries[cautious] = np.maximum(boundaries, furthest)[cautious]
+        centre, directions = self._directions(document_type, species)
+        return directions.astype(np.float32), (directions @ centre + boundaries.to_numpy()).astype(np.float32)
+
+    def _of(self, document_type: str) -> NDArray[np.bool_]:
+        """The type's rows or, if it has no bona fide of its own, all."""
+        own = (self.rows["document_type"] == document_type).to_numpy()
+        return own if (self.rows["label"][own] == BONA_FIDE).any() else np.ones_like(own)
+
+    def _directions(self, document_type: str, species: list[str]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The bona fide prototype, and a direction for each species. That of one without images is NaN."""
+        whitened, own = self.distance == "mahalanobis", self._of(document_type)
+        borrowed, shrinkage = (BORROWED, SHRINKAGE) if whitened else (0.0, 1.0)
+        classes = pd.MultiIndex.from_frame(self.rows[["document_type", "label"]])
+        means = pd.DataFrame(self.vectors, classes, dtype=float).groupby(level=[0, 1]).mean()
+        residuals = self.vectors - means.loc[classes].to_numpy()
+        if self.distance == "cosine":
+            means = means.div(np.linalg.norm(means, axis=1), axis=0)
+
+        bona_fide = means.xs(BONA_FIDE, level=1)
+        centres = bona_fide.reindex(means.index.get_level_values(0)).fillna(bona_fide.mean())
+        shifts = means - centres.to_numpy()
+        anywhere = shifts.groupby(level=1).mean().reindex(species)
+        here = shifts.reindex([(document_type, name) for name in species]).set_axis(species).fillna(anywhere)
+        shift = ((1 - borrowed) * here + borrowed * anywhere).to_numpy()
+
+        # Light, focus and the portrait move an embedding further than a good copy does, but along few axes.
+        spread = (1 - borrowed) * _covariance(residuals[own]) + borrowed * _covariance(residuals)
+        even = max(np.trace(spread) / len(spread), 1e-9) * np.eye(len(spread))
+        directions = shift @ np.linalg.inv((1 - shrinkage) * spread + shrinkage * even)
+        lengths = np.sqrt((directions * shift).sum(axis=1, keepdims=True)).clip(min=1e-9)
+        centre = bona_fide.loc[document_type] if document_type in bona_fide.index else bona_fide.mean()
+        return centre.to_numpy(), directions / lengths
+
+
+def _covariance(residuals: NDArray[np.float64]) -> NDArray[np.float64]:
+    return residuals.T @ residuals / len(residuals)
