@@ -61,6 +61,7 @@ border:  # finds what was changed on the card
   blocks: 3  # how many of the network's block groups to keep; MobileNetV4 has 5, and V2 has 7
   card: [672, 416]  # the rectified card's width and height
   margin: 0.0  # share of each side that shows what lies around the card
+  framing: rectified  # or as the papers do: masked (in perspective, on black) or padded (between black bars)
   crop: 64  # train on squares of this side; null trains on the whole card
   tiles: null  # score only this grid of crops, across and down; null scores all of the card
   top_share: 0.008  # share of regions, most suspect first, that make the card's score; 1 is their mean
@@ -85,6 +86,7 @@ source:  # finds what the card was copied onto; its keys are the border stage's
   blocks: 3
   card: [672, 416]
   margin: 0.03
+  framing: rectified
   crop: 64
   tiles: [5, 3]
   top_share: 1.0
@@ -108,6 +110,8 @@ prototypes:  # covers new species and new document types from a few images
   width: 1.0
   blocks: 4  # of 6
   card: [448, 288]
+  margin: 0.0
+  framing: rectified
   distance: mahalanobis  # discounts what varies among captures of one class; or euclidean, or cosine
   per_type: true  # each episode holds one document type
   support: 8  # images in an episode, half of them bona fide

@@ -11,6 +11,7 @@ from idpad.dataset.jobs import FindCards
 from idpad.dataset.memo import remembered
 from idpad.detection.cards import Cards
 from idpad.files import short_digest
+from idpad.segmentation.framing import Framing
 from idpad.segmentation.starter import STARTER
 from idpad.synthesis.sets import COUNTRIES, SetPlan, generate_set
 
@@ -18,8 +19,13 @@ FOLDER = Path(__file__).resolve().parents[1] / "build/benchmarks"
 KNOWN, UNSEEN = COUNTRIES[:6], COUNTRIES[6:8]
 # No subject, camera, printer or screen is in two of these.
 TRAIN = SetPlan(240, countries=KNOWN, devices=(0, 1, 2, 3, 4, 5), skill=0.4, size=(960, 540), seed=1)
-VALIDATION = replace(TRAIN, subjects=72, first_subject=1200, devices=(6, 7))
-TEST = replace(TRAIN, subjects=300, first_subject=2400, devices=(8, 9, 10, 11))
+VALIDATION = replace(TRAIN, subjects=240, first_subject=1200, devices=(6, 7))
+TEST = replace(TRAIN, subjects=420, first_subject=4800, devices=(8, 9, 10, 11))
+
+
+def skilled(plan: SetPlan) -> SetPlan:
+    """At the generator's own skill and size, where attacks leave only faint traces."""
+    return replace(plan, skill=0.7, size=(1280, 720))
 
 
 def generated_folder(plan: SetPlan) -> Path:
@@ -61,4 +67,4 @@ def read(path: str) -> bytes:
 
 
 def cards_of(table: pd.DataFrame, recipe) -> Cards:
-    return Cards(table, read, recipe.card, getattr(recipe, "margin", 0.0))
+    return Cards(table, read, Framing(recipe.card, recipe.margin, recipe.framing))

@@ -1,101 +1,81 @@
-"""Our recipe against the paper's and a tuned fine-tune, on the same data and for the same processor time.
+"""Our recipe against the papers' and a tuned fine-tune, on the same data and for the same processor time.
 
-    python benchmarks/detectors.py [tune] [generated] [forgeries] [few-shot]
+    python benchmarks/detectors.py [tune] [generated] [skilled] [forgeries] [few-shot]
 
-With no argument it runs all four, in about an hour of one core. `forgeries` needs IDPAD_TEST_DATA.
+With no argument it runs all five, in about an hour and a quarter of one core. `forgeries` needs IDPAD_TEST_DATA.
 """
 
 import sys
 from collections import defaultdict
+from dataclasses import replace
 
 import cards
 import few_shot
 import numpy as np
 import pandas as pd
-from recipes import FineTune, Scorer, preset, stage_scorer, train_stage, worst_eer
+from recipes import MOBILENET_V4, SHORT, STAGES, FineTune, Stages, preset, stage_scorer, train_stage
+from tables import header, show, worst_eer
 
-from idpad.detection.calibration import calibrate
-from idpad.metrics import PadScores, bpcer_at, eer, eer_per_species, resampled_points
 from idpad.settings import Settings
 
 SEEDS = (0, 1, 2)
-STAGES = ("border", "source")
-SHORT = {"border": {"epochs": 1, "epoch_steps": 350}, "source": {"epochs": 1, "epoch_steps": 250}}
 FINE_TUNES = [
     FineTune((160, 104), 1e-3),
+    FineTune((112, 72), 1e-3),
     FineTune((224, 144), 1e-3),
-    FineTune((336, 208), 1e-3),
-    FineTune((224, 144), 3e-4),
+    FineTune((160, 104), 2e-3),
+    FineTune((224, 144), 5e-4, MOBILENET_V4),
 ]
-BEST_FINE_TUNE = FINE_TUNES[0]
+# On validation, the one had the lowest EER and the other the lowest BPCER100.
+BEST_FINE_TUNE, RUNNER_UP = FINE_TUNES[0], FINE_TUNES[2]
 FOLDS = 5
 
 
-def cascade(
-    settings: Settings, train: pd.DataFrame, validation: pd.DataFrame, thresholds_of: str
-) -> tuple[Scorer, float]:
-    """Both stages, joined at the thresholds of one row of the calibration table."""
-    trained = {
-        stage: train_stage(settings, stage, train, validation if settings.border.overview else None) for stage in STAGES
-    }
-    scorers = {stage: stage_scorer(network, getattr(settings, stage)) for stage, (network, _) in trained.items()}
-    scores = validation[["label", "subject"]].assign(**{stage: score(validation) for stage, score in scorers.items()})
-    table = calibrate(scores, {}, settings.calibration.target_apcer, settings.gate).table
-    thresholds = next(row.stages for row in table if row.name == thresholds_of)
-    return lambda rows: np.min([score(rows) - thresholds[stage] for stage, score in scorers.items()], axis=0), sum(
-        seconds for _, seconds in trained.values()
-    )
-
-
-def paper_for(seconds: float, seed: int, train: pd.DataFrame, stages: tuple[str, ...]) -> Settings:
+def paper_for(seconds: float, train: pd.DataFrame) -> Settings:
     """The paper's preset, with as many steps as fit in `seconds`, rounded up."""
     probe = preset("paper", border={"epochs": 1, "epoch_steps": 1, "batch": 8})
     per_step = train_stage(probe, "border", train)[1] * 64 / 8
-    steps = {"epochs": 1, "epoch_steps": int(np.ceil(seconds / len(stages) / per_step))}
-    return preset("paper", seed, **dict.fromkeys(stages, steps))
-
-
-def show(name: str, table: pd.DataFrame, runs: list[np.ndarray]) -> None:
-    """The mean over runs, and a 95% interval from resampling the test subjects of all runs."""
-    each = [PadScores.from_labels(table["label"], scores, pd.factorize(table["subject"])[0]) for scores in runs]
-    resampled = [resampled_points(scores, [100]) for scores in each]
-    cells = []
-    for key, values in (("eer", [eer(s).value for s in each]), ("bpcer100", [bpcer_at(s, 100).value for s in each])):
-        low, high = np.percentile([points[key] for points in resampled], [2.5, 97.5])
-        cells.append(f"{np.mean(values):.1%} ({low:.1%} to {high:.1%})")
-    species = pd.DataFrame([eer_per_species(scores) for scores in each]).mean()
-    print(
-        f"| {name} | {' | '.join(cells)} | {', '.join(f'{label} {value:.1%}' for label, value in species.items())} |",
-        flush=True,
-    )
-
-
-def header(title: str) -> None:
-    print(f"\n{title}\n\n| recipe | EER, worst species | BPCER100 | EER by species |\n|---|---|---|---|")
+    steps = {"epochs": 1, "epoch_steps": int(np.ceil(seconds / len(STAGES) / per_step))}
+    return preset("paper", **dict.fromkeys(STAGES, steps))
 
 
 def tune() -> None:
-    """Chooses BEST_FINE_TUNE, on the validation split."""
+    """Chooses the baselines' settings, on the validation split."""
     train, validation = map(cards.generated, (cards.TRAIN, cards.VALIDATION))
-    seconds = cascade(preset("default", **SHORT), train, validation, "together")[1]
+    ours = Stages(preset("default", **SHORT), train, validation)
+    header(f"Validation, {ours.seconds:.0f} s of training")
+    show("idpad", validation, [ours.on_validation])
     for option in FINE_TUNES:
-        print(f"{option}: {worst_eer(validation, option.train(train, seconds, 0)(validation)):.1%}", flush=True)
+        show(str(option), validation, [option.train(train, ours.seconds, 0)(validation)])
 
 
 def generated() -> None:
     train, validation, test = map(cards.generated, (cards.TRAIN, cards.VALIDATION, cards.TEST))
     runs = defaultdict(list)
     for seed in SEEDS:
-        ours, seconds = cascade(preset("default", seed, **SHORT), train, validation, "together")
-        for name, score in (("idpad", ours), ("fine-tune", BEST_FINE_TUNE.train(train, seconds, seed))):
+        ours = Stages(preset("default", seed, **SHORT), train, validation)
+        theirs = {str(option): option.train(train, ours.seconds, seed) for option in (BEST_FINE_TUNE, RUNNER_UP)}
+        for name, score in ({"idpad": ours} | theirs).items():
             runs[name].append(score(test))
-            print(f"seed {seed}, {seconds:.0f} s: {name} {worst_eer(test, runs[name][-1]):.1%}", file=sys.stderr)
+            print(f"seed {seed}, {ours.seconds:.0f} s: {name} {worst_eer(test, runs[name][-1]):.1%}", file=sys.stderr)
     header(f"Generated cards: {len(train):,} training images, {len(test):,} test images of unseen people and devices")
     for name, scores in runs.items():
         show(name, test, scores)
+    # The baselines have no use for edit_box, and most users have none.
+    unboxed = Stages(preset("default", **SHORT), train.assign(edit_box=""), validation)
+    show(f"idpad without edit boxes, one seed, {unboxed.seconds:.0f} s", test, [unboxed(test)])
     # A few steps from scratch leave it at chance, so one seed says all that there is to say.
-    paper = cascade(paper_for(seconds, 0, train, STAGES), train, validation, "BPCER100 alone")[0]
-    show("paper", test, [paper(test)])
+    paper = Stages(paper_for(ours.seconds, train), train, validation.head(432), "BPCER100 alone")
+    show(f"paper, one seed, {paper.seconds:.0f} s", test, [paper(test)])
+
+
+def skilled() -> None:
+    plans = (cards.TRAIN, cards.VALIDATION, replace(cards.TEST, subjects=240))
+    train, validation, test = (cards.generated(cards.skilled(plan)) for plan in plans)
+    ours = Stages(preset("default", **SHORT), train, validation)
+    header(f"A skilled attacker: {len(test):,} test images, one seed, {ours.seconds:.0f} s of training")
+    show("idpad", test, [ours(test)])
+    show(str(BEST_FINE_TUNE), test, [BEST_FINE_TUNE.train(train, ours.seconds, 0)(test)])
 
 
 def forgeries() -> None:
@@ -106,7 +86,7 @@ def forgeries() -> None:
     for held_out in range(FOLDS):
         # Nor may a held-out person's portrait or field reach training as a donor's part.
         train, test = table[(fold != held_out) & (table["donor"].map(fold_of) != held_out)], table[fold == held_out]
-        settings = preset("default", held_out, **SHORT)
+        settings = preset("default", held_out, border={"epochs": 1, "epoch_steps": 900})
         network, seconds = train_stage(settings, "border", train)
         scores.loc[test.index, "idpad"] = stage_scorer(network, settings.border)(test)
         baseline = FineTune((448, 288), 1e-3).train(train, seconds, held_out)
@@ -115,14 +95,11 @@ def forgeries() -> None:
     header(f"Real forgeries: {len(table)} images, {FOLDS} folds by subject, {seconds:.0f} s of training in each")
     for name in scores:
         show(name, table, [scores[name].to_numpy()])
-    show(
-        "idpad, on the folds that played no part in its design",
-        table[fold >= 2],
-        [scores.loc[fold >= 2, "idpad"].to_numpy()],
-    )
+    untouched = fold >= 2
+    show("idpad, on the folds that played no part in its design", table[untouched], [scores["idpad"][untouched].values])
 
 
 if __name__ == "__main__":
-    parts = {"tune": tune, "generated": generated, "forgeries": forgeries, "few-shot": few_shot.main}
-    for part in sys.argv[1:] or parts:
-        parts[part]()
+    parts = {part.__name__: part for part in (tune, generated, skilled, forgeries)} | {"few-shot": few_shot.main}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -1,8 +1,10 @@
 """The few-shot paper's three experiments on generated countries, and what `idpad onboard` does in their place.
 
-As in the paper, the attack is a display. Two countries are known, and two are new.
+As in the paper, the attack is a display. Two countries are known, and two are new. Other countries served to design
+our prototypes.
 """
 
+import time
 from dataclasses import replace
 
 import cards
@@ -11,70 +13,91 @@ import pandas as pd
 import torch
 from cards import cards_of
 from recipes import outputs, preset, stage_scorer, train_stage
+from tables import header, show
 
-from idpad.detection.episodes import episodic_course
+from idpad.detection.episodes import episodic_course, logits_of
 from idpad.detection.fitting import fit
 from idpad.detection.networks import EmbeddingNetwork
+from idpad.detection.routing import Roles, build_routes
 from idpad.metrics import PadScores, bpcer_at, det_curve, eer
-from idpad.serving.prototypes import logits_of
+from idpad.serving.cascade import judge_by_prototypes
 from idpad.vocabulary import BONA_FIDE
 
 LABELS = (BONA_FIDE, "display")
 KNOWN, NEW = cards.KNOWN[:2], cards.UNSEEN
-BASE = replace(cards.TRAIN, labels=LABELS, subjects=48, frames=3, countries=KNOWN)
-BASE_VALIDATION = replace(BASE, subjects=16, first_subject=600, frames=2)
+BASE = replace(cards.skilled(cards.TRAIN), labels=LABELS, subjects=80, frames=2, countries=KNOWN)
+BASE_VALIDATION = replace(BASE, subjects=16, first_subject=600)
 # Five people to train and five to validate, of each new country: 80 images each.
-FEW = replace(BASE, subjects=20, first_subject=800, frames=4, countries=NEW)
-TEST = replace(cards.TEST, labels=LABELS, subjects=400, countries=KNOWN + NEW)
-PAPER_STEPS, OUR_STEPS = 24, 40
+FEW = replace(BASE, subjects=20, first_subject=800, frames=8, countries=NEW)
+TEST = replace(cards.skilled(cards.TEST), labels=LABELS, subjects=600, countries=KNOWN + NEW)
+PAPER_STEPS, OUR_STEPS = 30, 40
+BEFORE, AFTER = "idpad: source stage alone", "idpad: onboarded, mahalanobis (the default)"
 
 
-def train_embedding(settings, train: pd.DataFrame, validation: pd.DataFrame) -> EmbeddingNetwork:
+def train_embedding(settings, train: pd.DataFrame, validation: pd.DataFrame):
+    """A function from rows to their embeddings."""
     recipe = settings.prototypes
     torch.manual_seed(settings.training.seed)
-    network = EmbeddingNetwork(recipe, pretrained=True)
-    fit(
-        network,
-        episodic_course(network, (cards_of(train, recipe), cards_of(validation, recipe)), recipe, settings.training),
+    network, splits = EmbeddingNetwork(recipe, pretrained=True), (cards_of(train, recipe), cards_of(validation, recipe))
+    fit(network, episodic_course(network, splits, recipe, settings.training))
+    return lambda rows: outputs(network, cards_of(rows, recipe))
+
+
+def as_the_paper(distance: str, train: pd.DataFrame, validation: pd.DataFrame, test: pd.DataFrame):
+    settings = preset("paper", prototypes={"distance": distance, "epochs": 2, "epoch_steps": PAPER_STEPS // 2})
+    start, embed = time.process_time(), train_embedding(settings, train, validation)
+    seconds, support = time.process_time() - start, train.groupby(["document_type", "label"]).head(20)
+    prototypes = torch.stack([embed(support[support["label"] == label]).mean(0) for label in LABELS])
+    logits = logits_of(embed(test), prototypes, distance).numpy()
+    return logits[:, 0] - logits[:, 1], seconds
+
+
+def as_idpad(base: pd.DataFrame, few: pd.DataFrame, test: pd.DataFrame):
+    """Both new countries are onboarded, and the known ones stay with the source stage."""
+    settings = preset(
+        "default", source={"epochs": 1, "epoch_steps": 500}, prototypes={"epochs": 1, "epoch_steps": OUR_STEPS}
     )
-    return network
-
-
-def nearest_prototype(network: EmbeddingNetwork, recipe, support: pd.DataFrame, rows: pd.DataFrame) -> np.ndarray:
-    vectors = outputs(network, cards_of(support, recipe)).numpy()
-    prototypes = np.stack([vectors[(support["label"] == label).to_numpy()].mean(0) for label in LABELS])
-    logits = logits_of(outputs(network, cards_of(rows, recipe)).numpy(), prototypes, recipe.distance)
-    return logits[:, 0] - logits[:, 1]
+    start = time.process_time()
+    stage, embed = train_stage(settings, "source", base)[0], train_embedding(settings, base, base[:0])
+    seconds, results = time.process_time() - start, {BEFORE: stage_scorer(stage, settings.source)(test)}
+    support = pd.concat([base.drop_duplicates(["subject", "label"]).groupby(["document_type", "label"]).head(32), few])
+    is_new = test["document_type"].isin(NEW).to_numpy()
+    vectors, queries = (embed(rows).numpy() for rows in (support, test[is_new]))
+    for distance in ("euclidean", "cosine", "mahalanobis"):
+        routes = build_routes(support, lambda _: vectors, Roles([], {name: [LABELS[1]] for name in NEW}), distance)
+        scores = results[AFTER if distance == "mahalanobis" else f"idpad: onboarded, {distance}"] = results[
+            BEFORE
+        ].copy()
+        types = test["document_type"][is_new]
+        scores[is_new] = [
+            judge_by_prototypes(query, *routes[name]).score for query, name in zip(queries, types, strict=True)
+        ]
+    return results, seconds
 
 
 def main() -> None:
     base, validation, few, test = map(cards.generated, (BASE, BASE_VALIDATION, FEW, TEST))
     trains = few.groupby("document_type")["subject"].transform(lambda people: pd.factorize(people)[0] < 5).astype(bool)
+    ours, our_seconds = as_idpad(base, few[trains], test)
+    is_new = test["document_type"].isin(NEW).to_numpy()
+    header(f"The two new countries together, after {our_seconds:.0f} s of training on the known ones")
+    for name, scores in ours.items():
+        show(name, test[is_new], [scores[is_new]])
+    accepted, genuine = ours[AFTER][is_new] > 0, (test["label"] == BONA_FIDE).to_numpy()[is_new]
+    apcer, bpcer = accepted[~genuine].mean(), 1 - accepted[genuine].mean()
+    print(f"\nAt the prototypes' own boundary: APCER {apcer:.1%}, BPCER {bpcer:.1%}")
+
     results = {}
     for distance in ("euclidean", "cosine"):
-        settings = preset("paper", prototypes={"distance": distance, "epochs": 2, "epoch_steps": PAPER_STEPS // 2})
         for number, added in enumerate([None, *NEW], 1):
             own = few["document_type"] == added
-            train = pd.concat([base, few[own & trains]])
-            network = train_embedding(settings, train, pd.concat([validation, few[own & ~trains]]))
-            support = train.groupby(["document_type", "label"]).head(20)
+            splits = pd.concat([base, few[own & trains]]), pd.concat([validation, few[own & ~trains]])
             name = f"paper {number}: {f'retrained with {added}' if added else 'known countries'}, {distance}"
-            results[name] = nearest_prototype(network, settings.prototypes, support, test)
-
-    settings = preset(
-        "default", source={"epochs": 1, "epoch_steps": 250}, prototypes={"epochs": 1, "epoch_steps": OUR_STEPS}
-    )
-    before = stage_scorer(train_stage(settings, "source", base)[0], settings.source)(test)
-    network, after = train_embedding(settings, base, validation), before.copy()
-    for country in NEW:
-        own = (test["document_type"] == country).to_numpy()
-        after[own] = nearest_prototype(
-            network, settings.prototypes, few[(few["document_type"] == country) & trains], test[own]
-        )
-    results |= {"idpad: source stage alone": before, "idpad: both new countries onboarded": after}
+            results[name], seconds = as_the_paper(distance, *splits, test)
+    results |= {name: ours[name] for name in (BEFORE, AFTER)}
 
     print(
-        f"\nFew-shot, generated cards: EER / BPCER10 / BPCER20 / BPCER100, {len(test) // 8} unseen people a country\n"
+        f"\nEER / BPCER10 / BPCER20 / BPCER100, {len(test) // 8} unseen people a country, {seconds:.0f} s a training\n"
     )
     print(f"| experiment | {' | '.join([*KNOWN, *(f'{name} (new)' for name in NEW)])} |\n|---|{'---|' * 4}")
     curves = {}
@@ -116,5 +139,5 @@ def draw(curves) -> None:
         axes.grid(alpha=0.3)
     figure.axes[0].set_ylabel("BPCER, %")
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
-    figure.savefig(cards.FOLDER / "few-shot.png", dpi=80)
+    figure.savefig(cards.FOLDER / "few-shot.png", dpi=90)
     print(f"DET curves: {cards.FOLDER / 'few-shot.png'}")

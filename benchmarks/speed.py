@@ -9,21 +9,22 @@ import os
 import statistics
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
-import boto3
+import archive
 import cards
 import cv2
 import numpy as np
 import safetensors.numpy
 import timm
 import torch
-from detectors import SHORT, cascade
-from recipes import FineTune, preset, train_stage, worst_eer
-from workspaces import IDPAD, QUIET, SMALL_IMAGES_PASS, idpad, minio, scratch, small_images, timed
+from detectors import BEST_FINE_TUNE
+from recipes import SHORT, Stages, preset, train_stage
+from tables import worst_eer
+from workspaces import IDPAD, QUIET, idpad, scratch, timed
 
 from idpad.creation import change_settings
 from idpad.detection.augmentation import aggressive
@@ -31,6 +32,7 @@ from idpad.detection.cards import Cards
 from idpad.detection.export import export_onnx
 from idpad.detection.networks import RegionNetwork
 from idpad.intake.decoding import decode
+from idpad.segmentation.framing import Framing
 from idpad.segmentation.geometry import rectify
 from idpad.segmentation.runtime import open_session
 from idpad.segmentation.segmenter import Segmenter
@@ -47,7 +49,10 @@ Row = tuple[str, float, float, str]
 
 def throughput() -> Iterator[Row]:
     table, rng = cards.generated(cards.TRAIN), np.random.default_rng(0)
-    network, loaded = timm.create_model("mobilenetv2_100", num_classes=3), Cards(table, cards.read, (448, 448))
+    network, loaded = (
+        timm.create_model("mobilenetv2_100", num_classes=3),
+        Cards(table, cards.read, Framing((448, 448), style="masked")),
+    )
     optimiser = torch.optim.Adam(network.parameters(), 1e-5)
 
     def paper_step() -> None:
@@ -75,14 +80,19 @@ def throughput() -> Iterator[Row]:
 
 
 def convergence() -> Iterator[Row]:
-    train, validation, seconds = cards.generated(cards.TRAIN), cards.generated(cards.VALIDATION), 100
-    target = worst_eer(validation, FineTune((224, 144), 1e-3).train(train, seconds, 0)(validation))
-    for share in (8, 4, 2, 1):
+    train, validation, seconds = cards.generated(cards.TRAIN), cards.generated(cards.VALIDATION), 120
+    target = worst_eer(validation, BEST_FINE_TUNE.train(train, seconds, 0)(validation))
+    for share in (6, 4, 3, 2, 1):
         steps = {stage: own | {"epoch_steps": own["epoch_steps"] // share} for stage, own in SHORT.items()}
-        score, ours = cascade(preset("default", **steps), train, validation, "together")
-        if (reached := worst_eer(validation, score(validation))) <= target:
+        ours = Stages(preset("default", **steps), train, validation)
+        if (reached := worst_eer(validation, ours.on_validation)) <= target:
             break
-    yield f"Training to the fine-tune's validation EER of {target:.0%} (ours: {reached:.0%})", seconds, ours, "s"
+    yield (
+        f"Training to the fine-tune's validation EER of {target:.1%} (ours: {reached:.1%})",
+        seconds,
+        ours.seconds,
+        "s",
+    )
 
 
 def scoring() -> Iterator[Row]:
@@ -156,56 +166,35 @@ def start() -> Iterator[Row]:
 
 
 def ingest() -> Iterator[Row]:
-    archive = int(os.environ.get("IDPAD_ARCHIVE", 200_000))
-    with scratch() as folder, minio(folder / "minio"):
-        s3, loose = boto3.client("s3"), folder / "loose"
-        s3.create_bucket(Bucket="archive")
-        dvc = partial(subprocess.run, cwd=loose, check=True, **QUIET)
-        (loose / "images").mkdir(parents=True)
-        for command in (["init", "--no-scm"], ["remote", "add", "--default", "remote", str(folder / "remote")]):
-            dvc([sys.executable, "-m", "dvc", *command])
-
-        def theirs() -> None:
-            for page in s3.get_paginator("list_objects_v2").paginate(Bucket="archive"):
-                for key in (item["Key"] for item in page["Contents"]):
-                    if not (path := loose / "images" / key).exists():
-                        path.parent.mkdir(exist_ok=True)
-                        path.write_bytes(s3.get_object(Bucket="archive", Key=key)["Body"].read())
-            for command in (["add", "images"], ["push"]):
-                dvc([sys.executable, "-m", "dvc", *command])
-
-        idpad("init", root := folder / "pad")
-        change_settings(root / "params.yaml", SMALL_IMAGES_PASS)
-        for numbers in (range(archive), range(archive, archive + archive // 100)):
-            with ThreadPoolExecutor(8) as pool:
-                list(
-                    pool.map(
-                        lambda item: s3.put_object(Bucket="archive", Key=item[0], Body=item[1]),
-                        small_images(numbers).items(),
-                    )
-                )
-            times = timed(theirs), timed(idpad, "add", "s3://archive", "-w", root)
-        yield f"Ingest to version, 1% new on {archive:,} images (the baseline validates nothing)", *times, "s"
+    size, theirs, ours = archive.one_more_percent(int(os.environ.get("IDPAD_ARCHIVE", 200_000)))
+    yield f"Ingest to version, 1% new on {size:,} images (the baseline validates nothing)", theirs, ours, "s"
 
 
 def night() -> Iterator[Row]:
-    plan = replace(cards.TRAIN, subjects=840, skill=0.3)
+    plan = replace(cards.TRAIN, subjects=840)
     with scratch() as folder:
         idpad("init", root := folder / "pad")
-        change_settings(root / "params.yaml", {"gate": {"max_apcer": 0.25, "max_bpcer": 0.3}})
+        # The limits that 168 test subjects can show.
+        change_settings(root / "params.yaml", {"gate": {"max_apcer": 0.1, "max_bpcer": 0.15}})
         idpad("add", cards.generated_folder(plan), "-w", root)
-        full, nights = timed(idpad, "run", "--full", "-w", root), []
+
+        def judged(name: str, *command) -> float:
+            start, outcome = time.perf_counter(), idpad(*command, "-w", root)
+            seconds = time.perf_counter() - start
+            rates = [each for each in outcome["checks"] if each["name"].startswith(("apcer.", "bpcer", "onboarding."))]
+            bounds = ", ".join(f"{each['name']} {each['value']:.1%}" for each in rates)
+            print(f"{name}: {seconds:.0f} s, {outcome['verdict']}; {bounds}", file=sys.stderr)
+            return seconds
+
+        full, nights = judged("full", "run", "--full"), []
         for number in range(int(os.environ.get("IDPAD_NIGHTS", 10))):
             generate_set(replace(plan, subjects=9, first_subject=1000 + 9 * number), root / f"inbox/{number}")
-            nights.append(timed(idpad, "run", "-w", root))
-        for entry in idpad("history", "-w", root):
-            rates = {
-                check["name"]: round(check["value"], 3)
-                for check in entry["checks"]
-                if check["name"].startswith(("apcer.", "bpcer"))
-            }
-            print(entry["event"], rates, file=sys.stderr)
+            nights.append(judged(f"night {number + 1}", "run"))
         yield "A night with 1% new images on 5,040, against `run --full`", full, statistics.median(nights), "s"
+        few = replace(plan, subjects=5, first_subject=2000, frames=4, countries=cards.UNSEEN[:1])
+        few = replace(few, labels=("bona_fide", "print", "display", "plastic"))
+        onboarding = judged("onboarding", "onboard", few.countries[0], cards.generated_folder(few))
+        yield "Onboarding a type from 80 images, against the same", full, onboarding, "s"
 
 
 if __name__ == "__main__":

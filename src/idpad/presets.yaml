@@ -19,6 +19,7 @@ paper:
     blocks: 7
     card: [448, 448]
     margin: 0.0
+    framing: masked
     crop: null
     tiles: null
     top_share: 1.0
@@ -33,4 +34,13 @@ paper:
     epochs: 200
     patience: 30
   source: *paper
-  prototypes: {blocks: 6, card: [224, 144], distance: euclidean, per_type: false, query: 42, schedule: constant, epochs: 200, patience: 30}
+  prototypes:
+    blocks: 6
+    card: [224, 224]
+    framing: padded
+    distance: euclidean
+    per_type: false
+    query: 42
+    schedule: constant
+    epochs: 200
+    patience: 30

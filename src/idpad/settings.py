@@ -88,6 +88,8 @@ class Recipe(Section):
     width: PositiveFloat
     blocks: Blocks
     card: tuple[Side, Side]
+    margin: Annotated[float, Field(ge=0, le=0.25)]
+    framing: Literal["rectified", "masked", "padded"]
     learning_rate: PositiveFloat
     schedule: Literal["cosine", "constant"]
     weight_decay: NonNegativeFloat
@@ -104,7 +106,6 @@ class Recipe(Section):
 
 
 class StageRecipe(Recipe):
-    margin: Annotated[float, Field(ge=0, le=0.25)]
     crop: Side | None
     tiles: tuple[PositiveInt, PositiveInt] | None
     top_share: Share
@@ -116,9 +117,11 @@ class StageRecipe(Recipe):
     batch: Annotated[int, Field(ge=2)]
 
     @model_validator(mode="after")
-    def _crop_fits(self) -> Self:
+    def _parts_agree(self) -> Self:
         if self.crop and self.crop > min(self.card):
             raise ValueError(f"crop must be at most the card's short side, {min(self.card)}")
+        if self.framing != "rectified" and (self.forge or self.top_share < 1):
+            raise ValueError("forge, and a top_share under 1, need the framing to be rectified")
         if self.tiles and not (self.crop and self.top_share == 1):
             raise ValueError("tiles needs a crop and a top_share of 1, since an edit could lie between the tiles")
         return self

@@ -17,9 +17,10 @@ from idpad.detection.crops import CropBatches, Samples
 from idpad.detection.episodes import Episodes
 from idpad.detection.fitting import Course, fit
 from idpad.detection.networks import RegionNetwork, Trunk
-from idpad.detection.sampling import balanced_class_weights, draw_odds, steps_for
+from idpad.detection.sampling import balanced_class_weights, draw_odds, sized_for
 from idpad.detection.stage_training import OUTSIDE_WEIGHT, region_loss, stage_course
 from idpad.errors import IdpadError, InputError
+from idpad.segmentation.framing import Framing
 from idpad.settings import settings_with
 from idpad.synthesis.countries import CARD_SIZE, DESIGNS
 from idpad.synthesis.forgery import Layout, forge_composite, forge_patch
@@ -44,7 +45,7 @@ def table(tmp_path_factory):
 
 
 def cards_of(table, size=SETTINGS.border.card):
-    return Cards(table, lambda path: Path(path).read_bytes(), size)
+    return Cards(table, lambda path: Path(path).read_bytes(), Framing(size))
 
 
 @pytest.mark.parametrize(
@@ -95,8 +96,15 @@ def test_recovered_and_new_images_are_drawn_more_often():
 
 def test_a_warm_start_costs_what_is_new_and_not_what_is_old():
     recipe = settings_with({}).source
-    costs = [np.prod(steps_for(recipe, pd.DataFrame({"new": np.arange(size) < 50}), 16)) for size in (1000, 100_000)]
+    tables = [pd.DataFrame({"label": "print", "new": np.arange(size) < 50}) for size in (1000, 100_000)]
+    costs = [(sized := sized_for(recipe, table, 16)).epochs * sized.epoch_steps for table in tables]
     assert costs[0] == costs[1] < recipe.epochs * recipe.epoch_steps / 10
+
+
+@pytest.mark.parametrize(("new_masks", "share"), [(0, 0.1), (25, 0.5), (100, 1)])
+def test_a_warm_start_treads_lightly_unless_a_class_is_new(new_masks, share):
+    table = pd.DataFrame({"label": ["mask"] * 100 + ["print"] * 9900, "new": np.arange(10_000) < new_masks})
+    assert sized_for(SETTINGS.source, table, 16).learning_rate == pytest.approx(share * SETTINGS.source.learning_rate)
 
 
 def loss_with_suspicion_at(*places, box):
@@ -217,15 +225,15 @@ def test_training_resumes_to_the_same_weights_even_without_edit_boxes(table, tmp
 
 
 def toy_course(network, losses, slope=1.0):
-    recipe, remaining = SETTINGS.source.model_copy(update={"patience": 2, "schedule": "constant"}), iter(losses)
-    seen = []
+    recipe = SETTINGS.source.model_copy(update={"patience": 2, "schedule": "constant", "epochs": 10, "epoch_steps": 1})
+    seen, remaining = [], iter(losses)
 
     def validation_loss():
         seen.append(network.bias.item())
         return next(remaining)
 
     batches = [Samples(*[torch.zeros(1)] * 3)] * 10
-    return Course("source", recipe, 10, 1, batches, lambda _: slope * network.bias.sum(), validation_loss), seen
+    return Course("source", recipe, batches, lambda _: slope * network.bias.sum(), validation_loss), seen
 
 
 def test_early_stopping_keeps_the_best_epoch():

@@ -71,6 +71,31 @@ def test_a_new_attack_retrains_only_the_stages_that_learn_it(story):
     assert "source:" not in story.nights[1].err
 
 
+def changed_files(root, before, after):
+    before, after = (lineage(root, model)["checksums"] for model in (before, after))
+    return {name for name in after if after[name] != before[name]}
+
+
+def test_a_few_new_images_warm_start_the_stage_and_leave_the_embedding(story):
+    root = story.rewind(1)
+    deliver(story.inbox / "production/few", subjects=2, first_subject=400)
+    night = idpad("run", "-w", root, "--json", status=None)
+    assert f"from model {story.first}" in night.err
+    networks = {name for name in changed_files(root, story.first, night.json["model"]) if name.endswith(".onnx")}
+    assert networks == {"source.onnx"}
+
+
+def test_a_tuned_segmenter_goes_live_only_through_the_gate(story):
+    root = story.rewind(1)
+    change_settings(
+        root / "params.yaml", {"segmenter": {"fine_tune": True, "steps": 10}, "gate": {"max_latency_ms": 1}}
+    )
+    night = idpad("run", "-w", root, "--json", status=3).json
+    assert "segmenter.onnx" in changed_files(root, story.first, night["model"])
+    assert (night["verdict"], night["champion"]) == ("rejected", story.first)
+    assert not (root / "published/models" / night["model"]).exists()
+
+
 def test_a_second_run_changes_nothing_and_plain_dvc_works(story):
     root = story.rewind(2)
     head = git(root, "rev-parse", "HEAD")
@@ -167,8 +192,7 @@ def test_a_new_type_is_onboarded_without_training_and_waits_for_approval(story, 
     night = idpad("onboard", "new_id", few, "-w", root, "--json").json
     assert (night["verdict"], night["champion"]) == ("awaiting_approval", story.second)
     assert sum(check["name"].startswith("onboarding.new_id") for check in night["checks"]) == 3
-    before, after = (lineage(root, model)["checksums"] for model in (story.second, night["model"]))
-    assert {name for name in after if after[name] != before[name]} == {"design.json", "arrays.safetensors"}
+    assert changed_files(root, story.second, night["model"]) == {"design.json", "arrays.safetensors"}
 
     assert idpad("approve", "-w", root, "--json").json["champion"] == night["model"]
     assert idpad("run", "-w", root, "--json").json["verdict"] == "unchanged"

@@ -1,6 +1,8 @@
+import cv2
 import numpy as np
 import pytest
 
+from idpad.segmentation.framing import Framing
 from idpad.segmentation.geometry import card_transform, full_frame, project, quad_iou, rectangle, rectify
 from idpad.segmentation.outline import enclose, fit_to_edges
 from idpad.synthesis.paint import silhouette
@@ -18,6 +20,26 @@ def test_the_first_corner_becomes_the_top_left(turns):
     turned = np.ascontiguousarray(np.rot90(NOISE, turns))
     quad = np.roll(full_frame(turned), turns, axis=0)
     np.testing.assert_array_equal(rectify(turned, quad, (100, 60)), NOISE)
+
+
+def test_a_padded_card_keeps_its_proportions():
+    framed = Framing((100, 100), style="padded")(NOISE, full_frame(NOISE))
+    np.testing.assert_array_equal(framed, np.pad(NOISE, ((20, 20), (0, 0), (0, 0))))
+
+
+def test_a_masked_card_stays_where_it_is_and_the_rest_is_black():
+    diamond = np.float32([(50, 0), (100, 30), (50, 60), (0, 30)])
+    framed = Framing((100, 60), style="masked")(NOISE, diamond)
+    np.testing.assert_array_equal(framed[18:42, 30:70], NOISE[18:42, 30:70])
+    assert framed.any(axis=2).mean() == pytest.approx(0.5, abs=0.03)
+
+
+@pytest.mark.parametrize("size", [(1001, 603), (4000, 2400)])
+def test_a_much_reduced_card_keeps_its_place(size):
+    image, quad = np.zeros((*size[::-1], 3), np.uint8), rectangle((1000, 600), 0.1)
+    image[180:420, 300:700] = 255
+    moments = cv2.moments(rectify(image, quad, (40, 24))[..., 0])
+    assert (moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]) == pytest.approx((19.5, 11.5), abs=0.03)
 
 
 def test_the_margin_repeats_the_frames_edge():

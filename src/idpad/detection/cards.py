@@ -1,5 +1,6 @@
 """Rectified cards, streamed from wherever the images are stored."""
 
+import math
 from collections.abc import Callable
 from functools import lru_cache, partial
 
@@ -8,7 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..intake.decoding import decode
-from ..segmentation.geometry import card_transform, project, rectify
+from ..segmentation.framing import Framing
+from ..segmentation.geometry import card_transform, project
 from ..vocabulary import CORNERS, Image, Quad
 
 CACHE_BYTES = 2**30
@@ -21,14 +23,12 @@ class Cards:
     written to disk: the cache of a segmentation is its quad.
     """
 
-    def __init__(
-        self, table: pd.DataFrame, read: Callable[[str], bytes], size: tuple[int, int], margin: float = 0.0
-    ) -> None:
-        self.table, self.size, self.margin = table, size, margin
+    def __init__(self, table: pd.DataFrame, read: Callable[[str], bytes], framing: Framing) -> None:
+        self.table, self.framing, self.size = table, framing, framing.size
         self._quads = table[CORNERS].to_numpy(np.float32).reshape(-1, 4, 2)
         # Not methods: a cache that referred back to this object would keep its gigabyte until a full collection.
         self.capture = partial(_capture, read, table.index, self._quads)
-        self.card = lru_cache(CACHE_BYTES // (3 * size[0] * size[1]))(partial(_card, self.capture, size, margin))
+        self.card = lru_cache(CACHE_BYTES // (3 * math.prod(self.size)))(partial(_card, self.capture, framing))
 
     def __len__(self) -> int:
         return len(self.table)
@@ -40,7 +40,7 @@ class Cards:
         x, y, width, height = map(float, text.split())
         # Midpoints, because the corners of a box drawn round a tilted edit lie well outside it.
         sides = np.array([[0, 0.5], [0.5, 0], [1, 0.5], [0.5, 1]]) * (width, height) + (x, y)
-        points = project(sides, card_transform(self._quads[position], self.size, self.margin))
+        points = project(sides, card_transform(self._quads[position], self.size, self.framing.margin))
         box = np.clip([points.min(0), points.max(0)], 0, self.size).astype(np.float32)
         return box.ravel() if (box[1] - box[0]).min() >= 2 else None
 
@@ -51,7 +51,7 @@ def _capture(
     return decode(read(images[position])), quads[position]
 
 
-def _card(capture: Callable[[int], tuple[Image, Quad]], size: tuple[int, int], margin: float, position: int) -> Image:
-    card = rectify(*capture(position), size, margin)
+def _card(capture: Callable[[int], tuple[Image, Quad]], framing: Framing, position: int) -> Image:
+    card = framing(*capture(position))
     card.flags.writeable = False
     return card

@@ -9,13 +9,13 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
-from ..segmentation.geometry import rectify, side_lengths
+from ..segmentation.geometry import side_lengths
 from ..settings import PrototypeRecipe, Training
 from ..vocabulary import BONA_FIDE, Distance, Image
 from .cards import Cards
 from .fitting import DEVICE, Course, predict
 from .networks import EmbeddingNetwork
-from .sampling import steps_for
+from .sampling import sized_for
 
 BOX_JITTER = 0.015
 VALIDATION_EPISODES = 8
@@ -56,7 +56,7 @@ class Episodes(torch.utils.data.Dataset[Episode]):
 
     def _jittered(self, rng: Generator, position: int) -> Image:
         image, quad = self._cards.capture(position)
-        return rectify(image, quad + rng.normal(0, BOX_JITTER, (4, 2)) * side_lengths(quad).min(), self._cards.size)
+        return self._cards.framing(image, quad + rng.normal(0, BOX_JITTER, (4, 2)) * side_lengths(quad).min())
 
 
 def episodic_course(
@@ -76,19 +76,11 @@ def episodic_course(
     def validation_loss() -> float | None:
         if not held_out.contests:
             return None
-        fixed = (held_out[step] for step in range(min(VALIDATION_EPISODES, steps)))
+        fixed = (held_out[step] for step in range(min(VALIDATION_EPISODES, sized.epoch_steps)))
         return float(np.mean([loss_of(predict(network, each.pixels), each).item() for each in fixed]))
 
-    epochs, steps = steps_for(recipe, cards[0].table, 4 * (recipe.support + recipe.query))
-    return Course(
-        "prototypes",
-        recipe,
-        epochs,
-        steps,
-        episodes,
-        lambda each: loss_of(network(each.pixels), each),
-        validation_loss,
-    )
+    sized = sized_for(recipe, cards[0].table, 4 * (recipe.support + recipe.query))
+    return Course("prototypes", sized, episodes, lambda each: loss_of(network(each.pixels), each), validation_loss)
 
 
 def logits_of(embeddings: Tensor, prototypes: Tensor, distance: Distance) -> Tensor:

@@ -28,8 +28,6 @@ MAX_GRADIENT_NORM = 5.0
 class Course(Generic[Batch]):
     name: str
     recipe: Recipe
-    epochs: int
-    epoch_steps: int
     batches: torch.utils.data.Dataset[Batch]
     loss: Callable[[Batch], Tensor]
     validation_loss: Callable[[], float | None]
@@ -67,13 +65,13 @@ def fit(network: nn.Module, course: Course[Any], checkpoint: Path | None = None)
         progress = _Progress(**saved["progress"])
         console.print(f"  {course.name}: carrying on after epoch {len(progress.losses)}")
 
-    while (epoch := len(progress.losses)) < course.epochs and epoch - progress.best_epoch <= recipe.patience:
-        steps = range(epoch * course.epoch_steps, (epoch + 1) * course.epoch_steps)
+    while (epoch := len(progress.losses)) < recipe.epochs and epoch - progress.best_epoch <= recipe.patience:
+        steps = range(epoch * recipe.epoch_steps, (epoch + 1) * recipe.epoch_steps)
         course.before_epoch(steps)
         network.train()
         batches = zip(steps, _load(course.batches, steps), strict=True)
         for step, batch in track(batches, f"Training {course.name}, epoch {epoch + 1}", len(steps)):
-            optimiser.param_groups[0]["lr"] = _learning_rate(recipe, step, course.epochs * course.epoch_steps)
+            optimiser.param_groups[0]["lr"] = _learning_rate(recipe, step)
             with mixed_precision():
                 loss = loss_of(_on_device(batch))
             optimiser.zero_grad()
@@ -114,9 +112,10 @@ def _judge_epoch(network: nn.Module, loss: float | None, progress: _Progress) ->
         progress.best = {name: value.clone() for name, value in network.state_dict().items()}
 
 
-def _learning_rate(recipe: Recipe, step: int, steps: int) -> float:
+def _learning_rate(recipe: Recipe, step: int) -> float:
     if recipe.schedule == "constant":
         return recipe.learning_rate
+    steps = recipe.epochs * recipe.epoch_steps
     warm = min(1.0, (step + 1) / max(5, WARM_UP_SHARE * steps))
     return recipe.learning_rate * warm * (1 + math.cos(math.pi * step / steps)) / 2
 

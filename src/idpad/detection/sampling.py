@@ -11,6 +11,7 @@ from ..settings import Recipe
 # A warm start shows each new image about this many times, among as many old ones.
 SHOWINGS = 24
 MIN_STEPS = 10
+LEAST_RATE = 0.1
 
 
 def balanced_class_weights(mass: pd.Series) -> pd.Series:
@@ -31,10 +32,17 @@ def draw_odds(table: pd.DataFrame, recovered_weight: float) -> NDArray[np.float6
     return (odds / odds.sum()).to_numpy()
 
 
-def steps_for(recipe: Recipe, table: pd.DataFrame, images_per_step: int) -> tuple[int, int]:
-    """Epochs and steps in each. From pretrained weights every image is new, and the recipe holds."""
+def sized_for(recipe: Recipe, table: pd.DataFrame, images_per_step: int) -> Recipe:
+    """The recipe, cut down to what is new. From pretrained weights every image is, and the recipe holds."""
     if table["new"].all():
-        return recipe.epochs, recipe.epoch_steps
+        return recipe
     wanted = max(MIN_STEPS, math.ceil(2 * SHOWINGS * table["new"].sum() / images_per_step))
     epochs = min(recipe.epochs, math.ceil(wanted / recipe.epoch_steps))
-    return epochs, min(recipe.epoch_steps, math.ceil(wanted / epochs))
+    # A few steps at the full rate shake loose more than they teach, unless a whole class is new.
+    novelty = table.groupby("label")["new"].mean().max()
+    changes = {
+        "epochs": epochs,
+        "epoch_steps": min(recipe.epoch_steps, math.ceil(wanted / epochs)),
+        "learning_rate": recipe.learning_rate * max(LEAST_RATE, math.sqrt(novelty)),
+    }
+    return recipe.model_copy(update=changes)

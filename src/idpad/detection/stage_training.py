@@ -13,8 +13,8 @@ from ..vocabulary import BONA_FIDE
 from .cards import Cards
 from .crops import CropBatch, CropBatches, Samples, cards_per_step
 from .fitting import DEVICE, Course, predict
-from .networks import OVERVIEW_TOP_SHARE, RegionNetwork, most_suspect
-from .sampling import steps_for
+from .networks import OVERVIEW_TOP_SHARE, RegionNetwork, most_suspect, overlay
+from .sampling import sized_for
 
 CARDS_AT_ONCE = 4
 SUSPECT_SIDE = 48
@@ -34,6 +34,7 @@ def stage_course(
     train, validation = cards
     batches = CropBatches(train, species, recipe, training.seed, training.recovered_weight)
     weights = torch.tensor(batches.class_weights, dtype=torch.float32, device=DEVICE)
+    sized = sized_for(recipe, train.table, cards_per_step(recipe))
 
     def loss(batch: CropBatch) -> Tensor:
         total = region_loss(network.close(batch.close.pixels), batch.close, weights)
@@ -42,8 +43,9 @@ def stage_course(
         return total
 
     def validation_loss() -> float | None:
-        labels = validation.table["label"].to_numpy()
-        views = _views(network, validation, range(len(validation)))
+        # With a single epoch there is nothing to choose, and only the zero needs setting.
+        judges = np.flatnonzero((validation.table["label"] == BONA_FIDE) | (sized.epochs > 1))
+        labels, views = validation.table["label"].to_numpy()[judges], _views(network, validation, judges.tolist())
         genuine = views[torch.from_numpy(labels == BONA_FIDE)]
         if len(genuine) < MIN_CARDS:
             genuine = _views(network, train, np.flatnonzero(train.table["label"] == BONA_FIDE)[:USUAL_CARDS].tolist())
@@ -63,8 +65,7 @@ def stage_course(
                 [centre - SUSPECT_SIDE / 2, centre + SUSPECT_SIDE / 2], np.float32
             ).ravel()
 
-    epochs, steps = steps_for(recipe, train.table, cards_per_step(recipe))
-    return Course(name, recipe, epochs, steps, batches, loss, validation_loss, locate_edits)
+    return Course(name, sized, batches, loss, validation_loss, locate_edits)
 
 
 def region_loss(regions: Tensor, samples: Samples, class_weights: Tensor) -> Tensor:
@@ -118,4 +119,4 @@ def _judge(network: RegionNetwork, cards: Cards, positions: Sequence[int]) -> It
         views, regions = predict(
             network, torch.from_numpy(np.stack([cards.card(position) for position in chunk])), "examine"
         )
-        yield from zip(views.cpu(), regions[0].cpu(), strict=True)
+        yield from zip(views.cpu(), overlay(regions).cpu(), strict=True)

@@ -4,6 +4,8 @@ Coordinates count from the image's outer corner: the first pixel covers (0, 0) t
 scales with its image by plain multiplication. Sizes are (width, height).
 """
 
+import math
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +16,9 @@ Transform = NDArray[np.floating]
 """A 3x3 homography."""
 
 # Up to this reduction the warp samples the pixels as they are, because moire and halftone are evidence.
-UNFILTERED_REDUCTION = 1.5
+UNFILTERED_REDUCTION = 1.75
+# Beyond it, the samples that are averaged lie at most this many pixels apart.
+SAMPLE_SPACING = 1.5
 
 
 def rectangle(size: tuple[float, float], margin: float = 0.0) -> Quad:
@@ -61,14 +65,14 @@ def rectify(image: Image, quad: Quad, size: tuple[int, int], margin: float = 0.0
     Whatever lies beyond the frame repeats the frame's last pixel.
     """
     reductions = side_lengths(quad) / side_lengths(rectangle(size, margin))
-    while reductions.min() > 2 * UNFILTERED_REDUCTION and min(image.shape[:2]) >= 2:
+    while reductions.min() > 2 * SAMPLE_SPACING and min(image.shape[:2]) >= 2:
         # OpenCV halves ten times faster than it warps.
         height, width = (side // 2 for side in image.shape[:2])
         image = cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
         quad, reductions = quad / np.float32(2), reductions / 2
     # Warping to a multiple of the size and averaging down touches the card's pixels alone.
     across, down = (
-        int(np.clip(np.ceil(reduction / UNFILTERED_REDUCTION), 1, 16))
+        min(16, math.ceil(reduction / SAMPLE_SPACING)) if reduction > UNFILTERED_REDUCTION else 1
         for reduction in (reductions[0::2].max(), reductions[1::2].max())
     )
     fine = (size[0] * across, size[1] * down)

@@ -27,7 +27,7 @@ class Finding(NamedTuple):
 
     stage: str
     evidence: dict[str, float]
-    """Each species' log-odds against bona fide."""
+    """Each species' log-odds against bona fide. Prototypes count in deviations from their boundary."""
 
     @property
     def score(self) -> float:
@@ -46,8 +46,7 @@ class Cascade:
 
     def run(self, network: str, image: Image, quad: Quad) -> list[NDArray[np.float32]]:
         """A network's outputs for one card."""
-        design = self.design.networks[network]
-        card = rectify(image, quad, design.card, design.margin)
+        card = self.design.networks[network].frame(image, quad)
         return [output[0] for output in self._session(network).run(None, {"pixels": card[None]})]
 
     def recognise(self, image: Image, quad: Quad) -> str:

@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel, ConfigDict
 
+from ..segmentation.framing import Framing, Style
+
 
 class _Part(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
@@ -10,8 +12,13 @@ class _Part(BaseModel):
 class NetworkDesign(_Part):
     card: tuple[int, int]
     margin: float = 0.0
+    framing: Style = "rectified"
     species: list[str] = []
     """The order of a stage's outputs."""
+
+    @property
+    def frame(self) -> Framing:
+        return Framing(self.card, self.margin, self.framing)
 
 
 class Route(_Part):

@@ -3,7 +3,6 @@
 import cv2
 import numpy as np
 
-from ..segmentation.geometry import rectify
 from ..vocabulary import Image, Quad
 from .cascade import Cascade
 
@@ -18,7 +17,7 @@ def draw_suspicion(cascade: Cascade, image: Image, quad: Quad) -> Image | None:
         return None
     regions = np.logaddexp.reduce(cascade.run("border", image, quad)[1], axis=0)
     excess = cv2.resize(regions + cascade.design.thresholds["border"], design.card, interpolation=cv2.INTER_CUBIC)
-    card = rectify(image, quad, design.card, design.margin)
+    card = design.frame(image, quad)
     tint = (0.55 * np.clip(excess / (peak := max(FULL_RED, excess.max())), 0, 1) ** 2).astype(np.float32)
     drawn = cv2.blendLinear(card, np.full_like(card, (255, 0, 0)), 1 - tint, tint)
     outlines = cv2.findContours((excess > peak / 2).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]

@@ -23,7 +23,7 @@ class Result:
     species: str | None
     document_type: str | None
     stages: dict[str, float | None]
-    """Each stage's log-odds of bona fide, less its threshold. None if the stage was not run."""
+    """Each stage's score, less its threshold. None if the stage was not run."""
     model: str
     quad: list[list[float]] | None
     problems: list[str]

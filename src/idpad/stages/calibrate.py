@@ -17,6 +17,7 @@ from ..detection.routing import build_routes
 from ..files import write_whole
 from ..parallel import map_threads
 from ..progress import console
+from ..segmentation.framing import Framing
 from ..serving.bundle import ARRAYS, DESIGN
 from ..serving.cascade import TEMPLATES, Cascade, judge_by_prototypes, look_at, prototypes_key
 from ..serving.design import Design, Route
@@ -125,5 +126,5 @@ class _Draft:
         return Cascade(self._networks | self.files())
 
     def _visit(self, rows: pd.DataFrame, work: Callable[[Image, Quad], R], description: str) -> list[R]:
-        cards = Cards(rows, self._packs.read, (1, 1))
+        cards = Cards(rows, self._packs.read, Framing((1, 1)))
         return list(map_threads(lambda position: work(*cards.capture(position)), range(len(rows)), description))

@@ -14,7 +14,10 @@ from ..settings import MODEL_SECTIONS, Recipe, Settings
 from ..vocabulary import BONA_FIDE, STAGES
 from ..workspace import Workspace
 from .calibration_manifest import write_calibration_manifest
-from .plans import COLUMNS, IMAGES, PARENT_WEIGHTS, PLAN, TrainingPlan
+from .plans import COLUMNS, IMAGES, PARENT_NETWORK, PARENT_WEIGHTS, PLAN, TrainingPlan
+
+EMBEDDING_NOVELTY = 0.1
+"""With a smaller share of new images the embedding waits for the next full retrain. Prototypes are always remade."""
 
 
 @dataclass(frozen=True)
@@ -128,14 +131,18 @@ def _write_training_manifest(
         if standing.lineage.digest == plan.lineage.digest and not (full and standing.lineage.parent):
             return standing
     # The plan goes first and comes back last, so that a half-written manifest is never taken as standing.
-    (folder / PLAN).unlink(missing_ok=True)
-    (folder / PARENT_WEIGHTS).unlink(missing_ok=True)
+    for name in (PLAN, PARENT_WEIGHTS, PARENT_NETWORK):
+        (folder / name).unlink(missing_ok=True)
     new = pd.Series(True, rows.index)
     if parent and (warm := _warm_start(workspace.settings, stage, plan, parent, full)):
         plan = warm
         write_whole(folder / PARENT_WEIGHTS, parent.bundle.files[f"{stage}.safetensors"])
         known = [BONA_FIDE, *plan.parent_species] if stage != "prototypes" else rows["label"]
         new = ~among(rows.index, parent.trained) | ~rows["label"].isin(known)
+        if stage == "prototypes" and new.mean() < EMBEDDING_NOVELTY:
+            plan.keep_parent = True
+        if plan.keep_parent:
+            write_whole(folder / PARENT_NETWORK, parent.bundle.files[f"{stage}.onnx"])
     write_table(rows.assign(new=new), folder / IMAGES)
     plan.write(folder / PLAN)
     return plan

@@ -12,7 +12,8 @@ from ..serving.design import NetworkDesign
 
 COLUMNS = ["label", "subject", "group", "split", "document_type", "origin", "cropped", "edit_box"]
 IMAGES, PLAN, OUTCOME = "images.parquet", "plan.json", "outcome.json"
-PARENT_WEIGHTS, WEIGHTS, NETWORK = "parent.safetensors", "weights.safetensors", "network.onnx"
+WEIGHTS, NETWORK = "weights.safetensors", "network.onnx"
+PARENT_WEIGHTS, PARENT_NETWORK = "parent.safetensors", "parent.onnx"
 THRESHOLDS, LEFT_OUT, SCORES = "thresholds.json", "left_out.parquet", "scores.parquet"
 
 
@@ -32,7 +33,7 @@ class TrainingPlan(_File):
     """A digest of the settings that it was planned with. The parent's weights fit no others."""
     parent_species: list[str] = []
     keep_parent: bool = False
-    """The parent was trained on this very data, with these settings."""
+    """The parent has nothing to learn from this data, and is taken as it is."""
 
 
 class CalibrationPlan(_File):

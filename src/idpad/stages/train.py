@@ -25,7 +25,7 @@ from ..settings import PrototypeRecipe, StageRecipe
 from ..vocabulary import BONA_FIDE
 from ..workspace import Workspace
 from .manifests import recipe_digest
-from .plans import NETWORK, OUTCOME, PARENT_WEIGHTS, PLAN, WEIGHTS, TrainingOutcome, TrainingPlan
+from .plans import NETWORK, OUTCOME, PARENT_NETWORK, PARENT_WEIGHTS, PLAN, WEIGHTS, TrainingOutcome, TrainingPlan
 
 PROBE_IMAGES = 4
 
@@ -51,9 +51,9 @@ def _train(workspace: Workspace, stage: str) -> None:
     parent = workspace.manifests / stage / PARENT_WEIGHTS
     warm = parent.exists() and plan.recipe == recipe_digest(settings, stage)
     table["new"] |= not warm
-    margin = recipe.margin if isinstance(recipe, StageRecipe) else 0.0
+    design = NetworkDesign(card=recipe.card, margin=recipe.margin, framing=recipe.framing)
     read = Packs(workspace.packs).read
-    cards = tuple(Cards(table[table["split"] == split], read, recipe.card, margin) for split in (TRAIN, VALIDATION))
+    cards = tuple(Cards(table[table["split"] == split], read, design.frame) for split in (TRAIN, VALIDATION))
     weights = workspace.folder_of(settings.training.weights) if settings.training.weights else None
 
     torch.manual_seed(settings.training.seed)
@@ -62,19 +62,19 @@ def _train(workspace: Workspace, stage: str) -> None:
     if isinstance(recipe, StageRecipe):
         network = RegionNetwork(recipe, species, recipe.pretrained and not warm, weights)
         course = stage_course(stage, network, species, (cards[0], cards[1]), recipe, settings.training)
-        design = NetworkDesign(card=recipe.card, margin=margin, species=species)
+        design.species = species
     else:
         network = EmbeddingNetwork(recipe, recipe.pretrained and not warm, weights)
         course = episodic_course(network, (cards[0], cards[1]), recipe, settings.training)
-        design = NetworkDesign(card=recipe.card)
     if warm:
         _inherit(network, parent, plan.parent_species, design.species)
 
     checkpoint = workspace.cache / f"checkpoint-{short_digest([plan.model_dump(), recipe_digest(settings, stage)])}.pt"
-    losses = fit(network, course, checkpoint) if course and not (warm and plan.keep_parent) else []
+    kept = parent.with_name(PARENT_NETWORK).read_bytes() if warm and plan.keep_parent else None
+    losses = fit(network, course, checkpoint) if course and not kept else []
     if share()[0]:
         return
-    _save(network, design, cards[0], losses, folder)
+    _save(network, design, cards[0], losses, folder, kept)
     checkpoint.unlink(missing_ok=True)
     start = f"model {plan.lineage.parent}" if warm else "pretrained weights" if recipe.pretrained else "scratch"
     done = (
@@ -98,7 +98,12 @@ def _inherit(network: torch.nn.Module, parent: Path, parent_species: list[str], 
 
 
 def _save(
-    network: torch.nn.Module, design: NetworkDesign, cards: Cards, losses: list[float | None], folder: Path
+    network: torch.nn.Module,
+    design: NetworkDesign,
+    cards: Cards,
+    losses: list[float | None],
+    folder: Path,
+    exported: bytes | None,
 ) -> None:
     network.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
     write_whole(folder / WEIGHTS, safetensors.torch.save(network.state_dict()))
@@ -108,5 +113,5 @@ def _save(
         outputs = network(pixels)
     names = ["evidence", "regions"] if design.species else ["embedding"]
     probe = dict(zip(cards.table.index[positions], (outputs[0] if design.species else outputs).tolist(), strict=True))
-    write_whole(folder / NETWORK, export_onnx(network, pixels[:1], ["pixels"], names).SerializeToString())
+    write_whole(folder / NETWORK, exported or export_onnx(network, pixels[:1], ["pixels"], names).SerializeToString())
     TrainingOutcome(design=design, validation_losses=losses, probe=probe).write(folder / OUTCOME)

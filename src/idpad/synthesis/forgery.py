@@ -36,8 +36,8 @@ FONTS = (
     "cmb10",
 )
 MIN_CARDS = 3
-PORTRAIT_SHARE, GLUED_SHARE, CARELESS_SHARE = 0.3, 0.4, 0.25
-TINT = (0.04, 0.2)
+PORTRAIT_SHARE, GLUED_SHARE, CARELESS_SHARE = 0.3, 0.25, 0.25
+TINT = (0.05, 0.18)
 """The least and the most that a patch's colour is off, as the length of its gains' departure from grey."""
 
 
