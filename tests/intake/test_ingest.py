@@ -61,6 +61,28 @@ def test_a_night_reconsiders_only_the_folders_that_changed(workspace, inbox, mon
         assert index.execute("SELECT count(*) FROM sightings WHERE present").fetchone() == (5,)
 
 
+def test_a_folder_put_back_after_a_failed_run_is_surveyed_again(workspace, inbox, monkeypatch):
+    put(inbox, {"a/labels.csv": "path,label\n1.jpg,print\n", "a/1.jpg": 1})
+    Night(workspace)
+    right = (inbox / "a/labels.csv").replace(workspace.root / "aside.csv")
+    put(inbox, {"a/labels.csv": "path,label\n1.jpg,bona_fide\n", "print/2.jpg": 2})
+    with monkeypatch.context() as full_disk, pytest.raises(IdpadError, match="Free some space"):
+        usage = shutil.disk_usage(inbox)._replace(free=0)
+        full_disk.setattr(shutil, "disk_usage", lambda _: usage)
+        Night(workspace)
+    right.replace(inbox / "a/labels.csv")
+    assert Night(workspace).labels == {"print": 2}
+
+
+def test_an_added_image_goes_when_the_source_says_that_it_shows_an_erased_person(workspace, inbox):
+    put(inbox, {"a/labels.csv": "path,label,subject\nx/1.jpg,print,p1\n", "a/x/1.jpg": 1, "print/2.jpg": 2})
+    with open_index(workspace) as index, index:
+        index.bar("p1")
+    assert Night(workspace).tally.erased == 1
+    Night(workspace, inbox / "a/x", label="display")
+    assert Night(workspace).labels == {"print": 1}
+
+
 @given(st.lists(st.lists(st.sampled_from(["a", "b", "..", "a\\b", ""]), max_size=3), max_size=8), st.data())
 def test_a_label_file_is_in_one_part_with_all_that_it_may_name(folders, data):
     names = st.sampled_from(["1.jpg", "1.json", "labels.csv", "Labels.CSV"])

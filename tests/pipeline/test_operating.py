@@ -126,16 +126,22 @@ def test_erasing_by_image_key_and_age(story):
 
 def test_a_lost_machine_is_rebuilt_from_the_remote(story, tmp_path):
     root = story.rewind(2)
+    (broken := root / "inbox/production/print/broken.jpg").parent.mkdir()
+    broken.write_text("Quarantine is not pushed, so it has to be read again.")
+    idpad("run", "-w", root)
     history, status = (idpad(command, "-w", root, "--json").json for command in ("history", "status"))
     catalog, log = (root / "data/catalog.parquet").read_bytes(), git(root, "log", "--format=%H").split()
     remote = shutil.move(root / "remote", tmp_path / "remote")
+    inbox = shutil.move(root / "inbox", tmp_path / "inbox")
     shutil.rmtree(root)
     assert idpad("recover", root, "--remote", remote, "--json").json["champion"] == story.second
+    inbox.replace(root / "inbox")
     assert idpad("history", "-w", root, "--json").json == history
     assert git(root, "log", "--format=%H").split()[1:] == log
     assert idpad("run", "-w", root, "--json").json["verdict"] == "unchanged"
     assert (root / "data/catalog.parquet").read_bytes() == catalog
     assert idpad("status", "-w", root, "--json").json["images"] == status["images"]
+    assert broken.name in idpad("quarantine", "-w", root).out
     assert json.loads((root / "published/champion.json").read_text())["model"] == story.second
 
     stale = shutil.copytree(story.folder / "night-1", tmp_path / "stale")

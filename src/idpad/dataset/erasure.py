@@ -16,7 +16,7 @@ import pandas as pd
 from ..errors import InputError
 from ..workspace import Workspace
 from .catalog import read_catalog, write_table
-from .index import DOOMED_OBJECTS, LISTING, SETTLED_PARTS, UNFINISHED, Index
+from .index import DOOMED_OBJECTS, UNFINISHED, Index
 from .packs import Packs, members_of, write_pack
 from .similarity import near_duplicate_pairs
 from .tracking import md5_of, object_key
@@ -90,7 +90,8 @@ def commit_erasure(index: Index, erasure: Erasure) -> None:
             index.execute(f"DELETE FROM {table} WHERE image {_AMONG}", [json.dumps(list(erasure.images))])
         # These may name the person too, and are read again from the source.
         index.execute("DELETE FROM label_files")
-        index.execute("DELETE FROM facts WHERE name IN (?, ?) OR name LIKE 'notices:%'", (LISTING, SETTLED_PARTS))
+        index.execute("DELETE FROM facts WHERE name LIKE 'notices:%'")
+        index.forget_listing()
         unfinished = json.loads(index.fact(UNFINISHED) or "[]")
         index.set_fact(UNFINISHED, json.dumps(sorted({*unfinished, *erasure.images})))
         index.set_fact(DOOMED_OBJECTS, index.fact(DOOMED_OBJECTS) or "[]")

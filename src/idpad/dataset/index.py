@@ -50,6 +50,10 @@ class Index(sqlite3.Connection):
         since a key may be used again for somebody else. A URI alone keeps label files that name it uncached."""
         self.executemany("REPLACE INTO erased VALUES (?)", [(self.keyed(name),) for name in names if name])
 
+    def forget_listing(self) -> None:
+        """Have the next run survey all of the source. Call it when sightings change by any other way."""
+        self.execute("DELETE FROM facts WHERE name IN (?, ?)", (LISTING, SETTLED_PARTS))
+
     def mark_catalog_stale(self) -> None:
         """Call it in the transaction that changes what the catalog would hold."""
         self.set_fact("catalog", "stale")

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 import pandas as pd
 
+from .. import __version__
 from ..files import sha256
 from ..intake.decoding import decode
 from ..parallel import map_threads
@@ -44,7 +45,7 @@ class FindCards:
 
     @property
     def name(self) -> str:
-        return f"quads-{sha256(self.segmenter)[:12]}"
+        return f"quads-{__version__}-{sha256(self.segmenter)[:12]}"
 
     def load(self) -> Work:
         segmenter = Segmenter(self.segmenter)
@@ -67,7 +68,7 @@ class Score:
 
     @property
     def name(self) -> str:
-        return f"scores-{self.bundle.contents.model}"
+        return f"scores-{__version__}-{self.bundle.contents.model}"
 
     def load(self) -> Work:
         model = Model(self.bundle)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from .. import __version__
 from ..dataset.index import ACCEPTED, HELD, LISTING, PENDING, QUARANTINED, SETTLED_PARTS, UNLABELLED, WITHDRAWN, Index
 from ..errors import IdpadError
 from ..files import sha256, short_digest, write_whole
@@ -59,7 +60,7 @@ def ingest_source(workspace: Workspace, index: Index) -> Tally:
     settings = workspace.settings
     store = workspace.store(settings.storage.source)
     entries = list(store.entries())
-    terms = short_digest([store.url, settings.intake.model_dump(), settings.species])
+    terms = short_digest([__version__, store.url, settings.intake.model_dump(), settings.species])
     parts = {short_digest([terms, part]): [entry.key for entry in part] for part in split_listing(entries)}
     listing = short_digest([terms, *parts])
     with index:
@@ -67,14 +68,20 @@ def ingest_source(workspace: Workspace, index: Index) -> Tally:
     if index.fact(LISTING) == listing:
         return Tally(notices=len(list_notices(index, SOURCE)))
     settled = parts.keys() & (index.fact(SETTLED_PARTS) or "").split()
+    # Should this run fail half way, a part that is then put back as it was must not pass for settled.
+    _note_surveyed(index, "", settled)
     survey = survey_source(index, settings, store, entries, skip={key for part in settled for key in parts[part]})
     tally = ingest(workspace, index, SOURCE, survey)
     if not tally.waiting:
         settled = {part for part, keys in parts.items() if survey.noted.isdisjoint(keys)}
-    with index:
-        index.set_fact(LISTING, "" if tally.waiting else listing)
-        index.set_fact(SETTLED_PARTS, " ".join(sorted(settled)))
+    _note_surveyed(index, "" if tally.waiting else listing, settled)
     return tally
+
+
+def _note_surveyed(index: Index, listing: str, settled: set[str]) -> None:
+    with index:
+        index.set_fact(LISTING, listing)
+        index.set_fact(SETTLED_PARTS, " ".join(sorted(settled)))
 
 
 def ingest(workspace: Workspace, index: Index, route: str, survey: Survey) -> Tally:
@@ -87,6 +94,9 @@ def ingest(workspace: Workspace, index: Index, route: str, survey: Survey) -> Ta
             commit_erasure(index, select(workspace, index, Selection(object=uri + tag)))
     ingestion = _Ingestion(workspace, index, route, survey)
     with index:
+        if route == ADD:
+            # The source's label files may say that what is added shows somebody who was erased.
+            index.forget_listing()
         ingestion.forget_missing()
         wanted = [offer for offer in map(ingestion.reconcile, survey.offers) if offer]
     _check_space(workspace, sum(offer.entry.size for offer in wanted if offer.entry.size <= MAX_BYTES))

@@ -24,7 +24,7 @@ def trim_caches(workspace: Workspace) -> None:
     current = {registry.champion(), *(entry.model for entry in registry.ledger.entries()[-1:])}
     quads = sorted(workspace.cache.glob("quads-*"), key=lambda path: path.stat().st_mtime)[-1:]
     for path in workspace.cache.glob("*"):
-        if path not in quads and path.stem.partition("-")[2] not in current:
+        if path not in quads and path.stem.rpartition("-")[2] not in current:
             path.unlink()
     Tracking(workspace.root).drop_unused()
     shutil.rmtree(workspace.dvc_cache / "runs", ignore_errors=True)

@@ -46,7 +46,7 @@ def recover(root: Path, remote: str) -> Workspace:
         sightings = index.execute("SELECT id, image, state FROM sightings WHERE image != ''").fetchall()
         lost = [(sighting, state) for sighting, image, state in sightings if image not in packs]
         index.executemany("DELETE FROM sightings WHERE id = ? AND state = ?", lost)
-        index.execute("DELETE FROM facts WHERE name = 'listing'")
+        index.forget_listing()
         if any(state == ACCEPTED for _, state in lost) or not workspace.catalog.exists():
             index.mark_catalog_stale()
         index.set_fact("incarnation", secrets.token_hex(8))
