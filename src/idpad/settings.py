@@ -123,7 +123,9 @@ class StageRecipe(Recipe):
         if self.framing != "rectified" and (self.forge or self.top_share < 1):
             raise ValueError("forge, and a top_share under 1, need the framing to be rectified")
         if self.tiles and not (self.crop and self.top_share == 1):
-            raise ValueError("tiles needs a crop and a top_share of 1, since an edit could lie between the tiles")
+            raise ValueError(
+                "tiles needs a crop and a top_share of 1, since an edit could lie between the tiles. Set tiles to null"
+            )
         return self
 
 

@@ -52,6 +52,11 @@ def test_a_stage_with_nothing_to_catch_stays_near_its_boundary(lowest, threshold
     assert calibrate(table, {}, 0.01, rules()).stages == {"source": 0, "prototypes": threshold}
 
 
+def test_attacks_that_made_a_prototype_do_not_lower_its_threshold():
+    table = validation(["source", "prototypes"], bona_fide=[[4, 1], [5, 2]], recovered=[[6, -9], [7, -11]])
+    assert calibrate(table, {}, 0.01, rules()).stages["prototypes"] == 0
+
+
 def test_thresholds_set_together_beat_the_papers_set_alone():
     rng = np.random.default_rng(0)
     means = {"bona_fide": (3, 3), "composite": (0, 2), "print": (2, 0)}

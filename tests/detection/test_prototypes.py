@@ -88,6 +88,18 @@ def test_one_person_teaches_a_species_even_on_a_type_that_it_was_not_seen_on(doc
     assert max((bona_fide >= 0).mean(), (attacks < 0).mean()) < 0.02
 
 
+@pytest.mark.parametrize("distance", ["mahalanobis", "euclidean"])
+@pytest.mark.parametrize("people", [1, 3, 30])
+def test_evidence_counts_deviations_however_few_people_a_type_has(distance, people):
+    rng = np.random.default_rng(0)
+    support, vectors = captures(rng, {("thin", "bona_fide"): people, ("big", "bona_fide"): 30, ("big", "mask"): 4})
+    support = support.drop_duplicates()
+    route, directions = build_routes(support, vectors.__getitem__, Roles(["mask"], {}), distance)["thin"]
+    strangers = captures(rng, {("thin", "bona_fide"): 200})[1] @ directions[0] - route.offsets[0]
+    assert 0.1 < strangers.std() < 5
+    assert np.median(strangers) < 0
+
+
 def test_a_single_image_of_each_class_gives_finite_evidence():
     support = pd.DataFrame({"document_type": "", "label": ["bona_fide", "mask"], "group": ["a", "a"]})
     vectors = AXES[:2].astype(np.float32)

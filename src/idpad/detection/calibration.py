@@ -64,10 +64,12 @@ def calibrate(
     def chance(label: str, wrong: Flags, limit: float) -> float:
         return pass_chance(wrong.mean(), subjects[label], tested[label], limit, rules.confidence)
 
+    # Recovered attacks of a new species are both the prototypes' support and all that there is to validate on.
+    flattered = [at for at, stage in enumerate(stages) if stage == "prototypes"]
     options = []
     for targets, binding in _plans(dict.fromkeys(attacks, target_apcer), required, subjects, tested, rules):
         misses = [int((targets[n] if n in binding else 1) * len(own) + 1e-9) for n, own in attacks.items()]
-        values = joint_thresholds(bona_fide, list(attacks.values()), misses)
+        values = joint_thresholds(bona_fide, list(attacks.values()), misses, flattered)
         prospect = chance(BONA_FIDE, ~accepted(bona_fide, values), rules.max_bpcer) if len(bona_fide) else 0
         prospect *= math.prod(chance(n, accepted(attacks[n], values), rules.max_apcer) for n in required)
         options.append((prospect, targets, values))

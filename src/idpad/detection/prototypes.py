@@ -38,30 +38,38 @@ class Support:
         `cautious` species also clears all of their bona fide cards.
         """
         rows = self.rows
-        own = self._of(document_type)
+        # With its one person left out, a type would have no prototype to measure against. So it takes everyone's.
+        people = rows.loc[(rows["document_type"] == document_type) & (rows["label"] == BONA_FIDE), "group"].nunique()
+        home = document_type if people > 1 else None
+        own = self._of(home)
         fold = rows.groupby("document_type")["group"].transform(lambda people: pd.factorize(people)[0] % FOLDS)
         left_out = np.full((len(rows), len(species)), np.nan)
         for _, positions in rows[own].groupby(fold[own].to_numpy()).indices.items():
-            people = rows["group"].isin(rows["group"][own].iloc[positions]).to_numpy()
-            rest = Support(rows[~people], self.vectors[~people], self.distance)
+            out = rows["group"].isin(rows["group"][own].iloc[positions]).to_numpy()
+            rest = Support(rows[~out], self.vectors[~out], self.distance)
             if (rest.rows["label"] == BONA_FIDE).any():
-                centre, directions = rest._directions(document_type, species)
-                left_out[people] = (self.vectors[people] - centre) @ directions.T
+                centre, directions = rest._directions(home, species)
+                left_out[out] = (self.vectors[out] - centre) @ directions.T
         scores = pd.DataFrame(left_out[own], rows["label"][own], species)
         genuine = scores.loc[[BONA_FIDE]]
         attacks = pd.Series({name: scores.loc[scores.index == name, name].mean() for name in species})
         furthest = genuine.max().fillna(0)
         boundaries = ((genuine.mean() + attacks) / 2).fillna(furthest + CLEARANCE)
         boundaries[cautious] = np.maximum(boundaries, furthest)[cautious]
-        centre, directions = self._directions(document_type, species)
-        return directions.astype(np.float32), (directions @ centre + boundaries.to_numpy()).astype(np.float32)
+        centre, directions = self._directions(home, species)
+        # Strangers stray further than a small support does, and all types share one threshold.
+        unit = np.fmax(1, genuine.std().to_numpy())
+        offsets = directions @ centre + boundaries.to_numpy()
+        return (directions / unit[:, None]).astype(np.float32), (offsets / unit).astype(np.float32)
 
-    def _of(self, document_type: str) -> NDArray[np.bool_]:
+    def _of(self, document_type: str | None) -> NDArray[np.bool_]:
         """The type's rows or, if it has no bona fide of its own, all."""
         own = (self.rows["document_type"] == document_type).to_numpy()
         return own if (self.rows["label"][own] == BONA_FIDE).any() else np.ones_like(own)
 
-    def _directions(self, document_type: str, species: list[str]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def _directions(
+        self, document_type: str | None, species: list[str]
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The bona fide prototype, and a direction for each species. That of one without images is NaN."""
         whitened, own = self.distance == "mahalanobis", self._of(document_type)
         borrowed, shrinkage = (BORROWED, SHRINKAGE) if whitened else (0.0, 1.0)
@@ -79,7 +87,7 @@ class Support:
         shift = ((1 - borrowed) * here + borrowed * anywhere).to_numpy()
 
         # Light, focus and the portrait move an embedding further than a good copy does, but along few axes.
-        spread = (1 - borrowed) * _covariance(residuals[own]) + borrowed * _covariance(residuals)
+        spread = (1 - BORROWED) * _covariance(residuals[own]) + BORROWED * _covariance(residuals)
         even = max(np.trace(spread) / len(spread), 1e-9) * np.eye(len(spread))
         directions = shift @ np.linalg.inv((1 - shrinkage) * spread + shrinkage * even)
         lengths = np.sqrt((directions * shift).sum(axis=1, keepdims=True)).clip(min=1e-9)

@@ -24,15 +24,20 @@ def accepted(stage_scores: Floats, thresholds: Floats) -> Flags:
     return np.logical_not((stage_scores <= thresholds).any(axis=1))
 
 
-def joint_thresholds(bona_fide: Floats, attacks: Sequence[Floats], misses: Sequence[int]) -> Floats:
-    """Thresholds that reject the fewest bona fide while accepting at most `misses[i]` of `attacks[i]`."""
+def joint_thresholds(
+    bona_fide: Floats, attacks: Sequence[Floats], misses: Sequence[int], flattered: Sequence[int] = ()
+) -> Floats:
+    """Thresholds that reject the fewest bona fide while accepting at most `misses[i]` of `attacks[i]`.
+
+    A `flattered` stage may have been made from these attacks, so their low scores do not lower its threshold.
+    """
     if not bona_fide.shape[1]:
         return np.empty(0)
     ranked = [np.sort(column[~np.isnan(column)]) for column in bona_fide.T]
     costs = _costs(bona_fide, ranked)
     levels = _cheapest_levels(costs, [_costs(species, ranked) for species in attacks], misses)
     kept = bona_fide[(costs > levels[:, None]).all(axis=0)]
-    return _centred(kept, np.concatenate([bona_fide[:0], *attacks]))
+    return _centred(kept, np.concatenate([bona_fide[:0], *attacks]), flattered)
 
 
 def _costs(stage_scores: Floats, ranked: list[Floats]) -> Integers:
@@ -99,7 +104,7 @@ def _moved(corner: tuple[int, ...], axis: int, index: int) -> tuple[int, ...]:
     return (*corner[:axis], index, *corner[axis + 1 :])
 
 
-def _centred(kept: Floats, attacks: Floats) -> Floats:
+def _centred(kept: Floats, attacks: Floats, flattered: Sequence[int]) -> Floats:
     """Thresholds that accept all of `kept`, and reject every attack that can be rejected for nothing."""
     ceilings = np.fmin.reduce(kept, axis=0, initial=np.inf)
     catches = attacks < ceilings
@@ -113,8 +118,8 @@ def _centred(kept: Floats, attacks: Floats) -> Floats:
         own = catches[:, stage] & (catcher == stage)
         floor = float(attacks[own, stage].max(initial=-np.inf))
         threshold = between(floor, float(ceiling)) if np.isfinite(ceiling) else floor + CLEARANCE
-        if not (own & alone).any() or np.isinf(ceiling):
-            # Nothing here needs this stage, but it may guard a species that is too new to be in the sample.
+        if stage in flattered or not (own & alone).any() or np.isinf(ceiling):
+            # Even if nothing here needs this stage, it may guard a species that is too new to be in the sample.
             threshold = max(threshold, min(NATURAL_BOUNDARY, ceiling - CLEARANCE))
         thresholds.append(threshold)
     return np.array(thresholds)

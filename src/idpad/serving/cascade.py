@@ -31,7 +31,7 @@ class Finding(NamedTuple):
 
     @property
     def score(self) -> float:
-        """The log-odds of bona fide, which unlike a probability never saturates."""
+        """Above 0 for bona fide, in the units of `evidence`. Unlike a probability it never saturates."""
         return -float(np.logaddexp.reduce(list(self.evidence.values())))
 
 

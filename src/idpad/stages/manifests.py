@@ -17,7 +17,7 @@ from .calibration_manifest import write_calibration_manifest
 from .plans import COLUMNS, IMAGES, PARENT_NETWORK, PARENT_WEIGHTS, PLAN, TrainingPlan
 
 EMBEDDING_NOVELTY = 0.1
-"""With a smaller share of new images the embedding waits for the next full retrain. Prototypes are always remade."""
+"""A night that adds a smaller share to its training images leaves the embedding. Prototypes are always remade."""
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ def _write_training_manifest(
         write_whole(folder / PARENT_WEIGHTS, parent.bundle.files[f"{stage}.safetensors"])
         known = [BONA_FIDE, *plan.parent_species] if stage != "prototypes" else rows["label"]
         new = ~among(rows.index, parent.trained) | ~rows["label"].isin(known)
-        if stage == "prototypes" and new.mean() < EMBEDDING_NOVELTY:
+        if stage == "prototypes" and new[rows["split"] == TRAIN].mean() < EMBEDDING_NOVELTY:
             plan.keep_parent = True
         if plan.keep_parent:
             write_whole(folder / PARENT_NETWORK, parent.bundle.files[f"{stage}.onnx"])
