@@ -11,6 +11,7 @@ import cards
 from workspaces import QUIET, SMALL_IMAGES_PASS, idpad, minio, scratch, small_images, timed
 
 from idpad.creation import change_settings
+from idpad.dataset.catalog import read_catalog
 from idpad.operations.changes import changing
 from idpad.tasks import intake, upkeep
 from idpad.workspace import Workspace
@@ -38,7 +39,10 @@ def one_more_percent(least: int) -> tuple[int, float, float]:
             ours()
         size = max(held, least)
         upload(s3, range(size, size + size // 100))
-        return size, timed(loose_files, s3), timed(ours)
+        seconds = timed(loose_files, s3), timed(ours)
+        if (versioned := len(read_catalog(Workspace(PAD).catalog))) != size + size // 100:
+            raise SystemExit(f"idpad versioned only {versioned:,} images.")
+        return size, *seconds
 
 
 def keys(s3):

@@ -10,17 +10,23 @@ from dataclasses import replace
 import cards
 import numpy as np
 import pandas as pd
+import safetensors.numpy
 import torch
 from cards import cards_of
 from recipes import outputs, preset, stage_scorer, train_stage
 from tables import header, show
 
+from idpad.detection.cards import Cards
 from idpad.detection.episodes import episodic_course, logits_of
 from idpad.detection.fitting import fit
 from idpad.detection.networks import EmbeddingNetwork
 from idpad.detection.routing import Roles, build_routes
 from idpad.metrics import PadScores, bpcer_at, det_curve, eer
-from idpad.serving.cascade import judge_by_prototypes
+from idpad.segmentation.framing import Framing
+from idpad.serving.bundle import ARRAYS, DESIGN
+from idpad.serving.cascade import TEMPLATES, Cascade, judge_by_prototypes, look_at
+from idpad.serving.design import Design
+from idpad.serving.document_types import learn_template
 from idpad.vocabulary import BONA_FIDE
 
 LABELS = (BONA_FIDE, "display")
@@ -43,10 +49,31 @@ def train_embedding(settings, train: pd.DataFrame, validation: pd.DataFrame):
     return lambda rows: outputs(network, cards_of(rows, recipe))
 
 
+def support_of(train: pd.DataFrame) -> pd.DataFrame:
+    """One image each of 32 people of a known country, and all that there is of a new one."""
+    is_new = train["document_type"].isin(NEW)
+    known = train[~is_new].drop_duplicates(["subject", "label"]).groupby(["document_type", "label"]).head(32)
+    return pd.concat([known, train[is_new]])
+
+
+def recognised(support: pd.DataFrame, test: pd.DataFrame) -> pd.Series:
+    """The type that serving would take each test image for."""
+
+    def captures(rows: pd.DataFrame):
+        return map(Cards(rows, cards.read, Framing((1, 1))).capture, range(len(rows)))
+
+    genuine = support[support["label"] == BONA_FIDE].groupby("document_type")
+    learnt = {name: learn_template([look_at(*each) for each in captures(rows)]) for name, rows in genuine}
+    design = Design(networks={}, document_types={name: least for name, (_, least) in learnt.items()})
+    arrays = safetensors.numpy.save({TEMPLATES: np.array([template for template, _ in learnt.values()])})
+    cascade = Cascade({DESIGN: design.model_dump_json().encode(), ARRAYS: arrays})
+    return pd.Series([cascade.recognise(*each) for each in captures(test)], test.index)
+
+
 def as_the_paper(distance: str, train: pd.DataFrame, validation: pd.DataFrame, test: pd.DataFrame):
     settings = preset("paper", prototypes={"distance": distance, "epochs": 2, "epoch_steps": PAPER_STEPS // 2})
     start, embed = time.process_time(), train_embedding(settings, train, validation)
-    seconds, support = time.process_time() - start, train.groupby(["document_type", "label"]).head(20)
+    seconds, support = time.process_time() - start, support_of(train)
     prototypes = torch.stack([embed(support[support["label"] == label]).mean(0) for label in LABELS])
     logits = logits_of(embed(test), prototypes, distance).numpy()
     return logits[:, 0] - logits[:, 1], seconds
@@ -60,18 +87,17 @@ def as_idpad(base: pd.DataFrame, few: pd.DataFrame, test: pd.DataFrame):
     start = time.process_time()
     stage, embed = train_stage(settings, "source", base)[0], train_embedding(settings, base, base[:0])
     seconds, results = time.process_time() - start, {BEFORE: stage_scorer(stage, settings.source)(test)}
-    support = pd.concat([base.drop_duplicates(["subject", "label"]).groupby(["document_type", "label"]).head(32), few])
-    is_new = test["document_type"].isin(NEW).to_numpy()
+    types = recognised(support := support_of(pd.concat([base, few])), test)
+    is_new = types.isin(NEW).to_numpy()
+    print(f"\nThe type of {(types == test['document_type']).mean():.1%} of the test images was recognised.")
     vectors, queries = (embed(rows).numpy() for rows in (support, test[is_new]))
     for distance in ("euclidean", "cosine", "mahalanobis"):
         routes = build_routes(support, lambda _: vectors, Roles([], {name: [LABELS[1]] for name in NEW}), distance)
-        scores = results[AFTER if distance == "mahalanobis" else f"idpad: onboarded, {distance}"] = results[
-            BEFORE
-        ].copy()
-        types = test["document_type"][is_new]
+        scores = results[BEFORE].copy()
         scores[is_new] = [
-            judge_by_prototypes(query, *routes[name]).score for query, name in zip(queries, types, strict=True)
+            judge_by_prototypes(query, *routes[name]).score for query, name in zip(queries, types[is_new], strict=True)
         ]
+        results[AFTER if distance == "mahalanobis" else f"idpad: onboarded, {distance}"] = scores
     return results, seconds
 
 

@@ -46,6 +46,8 @@ from idpad.vocabulary import SPECIES
 Row = tuple[str, float, float, str]
 """The work, the baseline's time and ours, and the unit."""
 
+HARDLY_TRAINED = {stage: {"epochs": 1, "epoch_steps": 2} for stage in ("border", "source", "prototypes")}
+
 
 def throughput() -> Iterator[Row]:
     table, rng = cards.generated(cards.TRAIN), np.random.default_rng(0)
@@ -80,19 +82,17 @@ def throughput() -> Iterator[Row]:
 
 
 def convergence() -> Iterator[Row]:
-    train, validation, seconds = cards.generated(cards.TRAIN), cards.generated(cards.VALIDATION), 120
-    target = worst_eer(validation, BEST_FINE_TUNE.train(train, seconds, 0)(validation))
-    for share in (6, 4, 3, 2, 1):
+    """Each side trains afresh on each of the same shares of its budget, and counts the shortest that is enough."""
+    train, validation, shares = cards.generated(cards.TRAIN), cards.generated(cards.VALIDATION), (6, 4, 3, 2, 1)
+    budgets = [120 / share for share in shares]
+    target, theirs = min((worst_eer(validation, BEST_FINE_TUNE.train(train, s, 0)(validation)), s) for s in budgets)
+    for share in shares:
         steps = {stage: own | {"epoch_steps": own["epoch_steps"] // share} for stage, own in SHORT.items()}
         ours = Stages(preset("default", **steps), train, validation)
         if (reached := worst_eer(validation, ours.on_validation)) <= target:
             break
-    yield (
-        f"Training to the fine-tune's validation EER of {target:.1%} (ours: {reached:.1%})",
-        seconds,
-        ours.seconds,
-        "s",
-    )
+    work = f"Training to the fine-tune's best validation EER, {target:.1%} (ours: {reached:.1%})"
+    yield work, theirs, ours.seconds if reached <= target else np.inf, "s"
 
 
 def scoring() -> Iterator[Row]:
@@ -146,10 +146,7 @@ def start() -> Iterator[Row]:
 
     with scratch() as folder:
         idpad("init", root := folder / "pad", "--preset", "small")
-        change_settings(
-            root / "params.yaml",
-            {stage: {"epochs": 1, "epoch_steps": 2} for stage in ("border", "source", "prototypes")},
-        )
+        change_settings(root / "params.yaml", HARDLY_TRAINED)
         generate_set(SetPlan(12, labels=("bona_fide", "print"), size=(640, 360)), root / "inbox/cards")
         idpad("run", "-w", root)
         (scores := folder / "scores.csv").write_text("label,score\n" + "bona_fide,1\nprint,0\n" * 500)
@@ -174,9 +171,14 @@ def night() -> Iterator[Row]:
     plan = replace(cards.TRAIN, subjects=840)
     with scratch() as folder:
         idpad("init", root := folder / "pad")
-        # The limits that 168 test subjects can show.
-        change_settings(root / "params.yaml", {"gate": {"max_apcer": 0.1, "max_bpcer": 0.15}})
         idpad("add", cards.generated_folder(plan), "-w", root)
+        # A first run finds all the cards, which no later one has to, full or not.
+        defaults = (params := root / "params.yaml").read_bytes()
+        change_settings(params, HARDLY_TRAINED)
+        idpad("run", "-w", root)
+        params.write_bytes(defaults)
+        # The limits that 168 test subjects can show.
+        change_settings(params, {"gate": {"max_apcer": 0.1, "max_bpcer": 0.15}})
 
         def judged(name: str, *command) -> float:
             start, outcome = time.perf_counter(), idpad(*command, "-w", root)
