@@ -185,7 +185,8 @@ def night() -> Iterator[Row]:
             seconds = time.perf_counter() - start
             rates = [each for each in outcome["checks"] if each["name"].startswith(("apcer.", "bpcer", "onboarding."))]
             bounds = ", ".join(f"{each['name']} {each['value']:.1%}" for each in rates)
-            print(f"{name}: {seconds:.0f} s, {outcome['verdict']}; {bounds}", file=sys.stderr)
+            held = [each["name"] for each in outcome["checks"] if not each["passed"]]
+            print(f"{name}: {seconds:.0f} s, {outcome['verdict']} {held}; {bounds}", file=sys.stderr)
             return seconds
 
         full, nights = judged("full", "run", "--full"), []

@@ -57,3 +57,28 @@ def test_approval_lapses_when_the_rules_change(workspace):
     change_settings(workspace.params, {"gate": {"max_apcer": 0.001}})
     with pytest.raises(InputError, match="have changed since"):
         succession.approval(Workspace(workspace.root), None)
+
+
+@pytest.mark.parametrize(
+    ("nights", "start"),
+    [
+        ([], 0),
+        ([["gain"], ["gain"]], 2),
+        ([["gain"], ["gain", "labels"], ["bpcer"]], 1),
+        ([["regression"]], 0),
+        ([["gain"], []], 2),
+    ],
+)
+def test_a_warm_start_builds_on_a_candidate_only_if_it_lacked_nothing_but_a_gain(workspace, nights, start):
+    models = [f"{number:012}" for number in range(4)]
+    registry, champion = Registry(workspace.registry), models[0]
+    registry.record(Entry(event="promoted", model=champion, champion=champion))
+    for model, faults in zip(models[1:], nights, strict=False):
+        champion = champion if faults else model
+        checks = [{"name": name, "passed": name not in faults} for name in ("bpcer", "labels", "regression", "gain")]
+        registry.record(
+            Entry(event="rejected" if faults else "promoted", model=model, champion=champion, checks=checks)
+        )
+    assert registry.starting_point() == models[start]
+    registry.record(Entry(event="rolled_back", model=champion, champion=models[3]))
+    assert registry.starting_point() == models[3]

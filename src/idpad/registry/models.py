@@ -51,6 +51,18 @@ class Registry(Shelf):
                 return entry if entry.event == "awaiting_approval" else None
         return None
 
+    def starting_point(self) -> str | None:
+        """The model to warm-start from: the champion, or the last candidate since that lacked only a gain over it.
+
+        Few nights bring a gain, and from the champion each would learn again all that the nights before had learnt.
+        """
+        for entry in reversed(self.ledger.entries()):
+            if entry.event in ("approved", "promoted", "rolled_back"):
+                break
+            if [check["name"] for check in entry.checks if not check["passed"]] == ["gain"]:
+                return entry.model
+        return self.champion()
+
     def rolled_back(self) -> set[str]:
         return {entry.model for entry in self.ledger.entries() if entry.event == "rolled_back" and entry.model}
 

@@ -43,11 +43,11 @@ def write_manifests(workspace: Workspace, data_version: str, full: bool, keep_ne
     """`full` forbids warm starts. With `keep_networks`, the champion's are taken as they are."""
     settings, catalog = workspace.settings, read_catalog(workspace.catalog)
     registry = Registry(workspace.registry)
-    parent = None
-    if champion := registry.champion():
-        then = registry.catalog_of(champion)
+    champion, parent = registry.champion(), None
+    if start := champion if keep_networks else registry.starting_point():
+        then = registry.catalog_of(start)
         trained = _networks_data(then[then["split"] == TRAIN], settings).index
-        parent = _Parent(registry.bundle(champion), trained, registry.disowned(champion, catalog))
+        parent = _Parent(registry.bundle(start), trained, registry.disowned(start, catalog))
 
     segmenter = (workspace.manifests / SEGMENTER).read_bytes()
     usable = _networks_data(catalog, settings)
