@@ -45,7 +45,7 @@ training:
   seed: 0
   weights: null  # a folder of NETWORK.safetensors files to use in place of the Hugging Face hub
   min_subjects: 5  # a species with fewer training subjects is left to the prototypes
-  min_type_subjects: 20  # below this many bona fide subjects, a type's prototypes stand in for the source stage
+  min_type_subjects: 20  # below this many bona fide subjects, a type's prototypes vote with the source stage
   recovered_weight: 4.0  # how much more often an attacker-recovered image is drawn
   full_every: 10  # after this many warm starts in a row, a network starts again from pretrained weights
 

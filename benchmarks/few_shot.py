@@ -29,7 +29,8 @@ from idpad.serving.design import Design
 from idpad.serving.document_types import learn_template
 from idpad.vocabulary import BONA_FIDE
 
-LABELS = (BONA_FIDE, "display")
+LABELS = (BONA_FIDE, DISPLAY := "display")
+DISTANCES = ("euclidean", "cosine", "mahalanobis")
 KNOWN, NEW = cards.KNOWN[:2], cards.UNSEEN
 BASE = replace(cards.skilled(cards.TRAIN), labels=LABELS, subjects=80, frames=2, countries=KNOWN)
 BASE_VALIDATION = replace(BASE, subjects=16, first_subject=600)
@@ -37,7 +38,7 @@ BASE_VALIDATION = replace(BASE, subjects=16, first_subject=600)
 FEW = replace(BASE, subjects=20, first_subject=800, frames=8, countries=NEW)
 TEST = replace(cards.skilled(cards.TEST), labels=LABELS, subjects=600, countries=KNOWN + NEW)
 PAPER_STEPS, OUR_STEPS = 30, 40
-BEFORE, AFTER = "idpad: source stage alone", "idpad: onboarded, mahalanobis (the default)"
+BEFORE, AFTER = "idpad: source stage alone", "idpad: onboarded"
 
 
 def train_embedding(settings, train: pd.DataFrame, validation: pd.DataFrame):
@@ -91,13 +92,16 @@ def as_idpad(base: pd.DataFrame, few: pd.DataFrame, test: pd.DataFrame):
     is_new = types.isin(NEW).to_numpy()
     print(f"\nThe type of {(types == test['document_type']).mean():.1%} of the test images was recognised.")
     vectors, queries = (embed(rows).numpy() for rows in (support, test[is_new]))
-    for distance in ("euclidean", "cosine", "mahalanobis"):
-        routes = build_routes(support, lambda _: vectors, Roles([], {name: [LABELS[1]] for name in NEW}), distance)
-        scores = results[BEFORE].copy()
-        scores[is_new] = [
-            judge_by_prototypes(query, *routes[name]).score for query, name in zip(queries, types[is_new], strict=True)
+    evidence = pd.DataFrame({DISPLAY: -stage_scorer(stage, settings.source)(support)})
+    variants = {f"idpad: prototypes alone, {name}": (name, evidence[[]]) for name in DISTANCES}
+    for title, (distance, own) in (variants | {AFTER: (settings.prototypes.distance, evidence)}).items():
+        roles = Roles([], {name: [DISPLAY] for name in NEW})
+        routes = build_routes(support, lambda _, own=own: (vectors, own), roles, distance)
+        results[title] = results[BEFORE].copy()
+        results[title][is_new] = [
+            judge_by_prototypes(query, {DISPLAY: -before}, *routes[name]).score
+            for query, before, name in zip(queries, results[BEFORE][is_new], types[is_new], strict=True)
         ]
-        results[AFTER if distance == "mahalanobis" else f"idpad: onboarded, {distance}"] = scores
     return results, seconds
 
 
@@ -111,7 +115,7 @@ def main() -> None:
         show(name, test[is_new], [scores[is_new]])
     accepted, genuine = ours[AFTER][is_new] > 0, (test["label"] == BONA_FIDE).to_numpy()[is_new]
     apcer, bpcer = accepted[~genuine].mean(), 1 - accepted[genuine].mean()
-    print(f"\nAt the prototypes' own boundary: APCER {apcer:.1%}, BPCER {bpcer:.1%}")
+    print(f"\nOnboarded, at the boundary that the five people set: APCER {apcer:.1%}, BPCER {bpcer:.1%}")
 
     results = {}
     for distance in ("euclidean", "cosine"):
@@ -146,7 +150,7 @@ def draw(curves) -> None:
     from matplotlib.figure import Figure
     from scipy.special import ndtri
 
-    figure, ticks = Figure(figsize=(13, 4.6), layout="constrained"), np.array([1, 2, 5, 10, 20, 40, 60])
+    figure, ticks = Figure(figsize=(13, 4.6), layout="constrained"), np.array([1, 2, 5, 10, 20, 40])
     for axes, country in zip(figure.subplots(1, 4, sharey=True), KNOWN + NEW, strict=True):
         for (own, name), curve in curves.items():
             if own == country:
@@ -158,7 +162,7 @@ def draw(curves) -> None:
                 axes.plot(
                     *(ndtri(np.clip(rate, 0.002, 0.998)) for rate in (curve.apcer, curve.bpcer)), label=name, **style
                 )
-        limits = ndtri([0.008, 0.7])
+        limits = ndtri([0.005, 0.45])
         axes.set(title=country + " (new)" * (country in NEW), xlabel="APCER, %", xlim=limits, ylim=limits)
         axes.set_xticks(ndtri(ticks / 100), ticks)
         axes.set_yticks(ndtri(ticks / 100), ticks)

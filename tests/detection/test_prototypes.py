@@ -4,6 +4,7 @@ import pytest
 
 from idpad.detection.routing import Roles, assign_roles, build_routes
 from idpad.metrics import PadScores, eer
+from idpad.serving.cascade import judge_by_prototypes
 
 SIZE = 120
 AXES = np.eye(SIZE)
@@ -22,10 +23,14 @@ def captures(rng, people, glare=0):
     return rows, (places + light + rng.normal(size=places.shape)).astype(np.float32)
 
 
+def described(vectors):
+    return lambda images: (vectors[images], pd.DataFrame())
+
+
 def evidence_on_strangers(people, roles, document_type, species, distance="mahalanobis", glare=0, seed=0):
     rng = np.random.default_rng(seed)
     support, vectors = captures(rng, people, glare)
-    route, directions = build_routes(support, vectors.__getitem__, roles, distance)[document_type]
+    route, directions = build_routes(support, described(vectors), roles, distance)[document_type]
     return (
         (captures(rng, {(document_type, label): 200}, glare)[1] @ directions.T - route.offsets)[
             :, route.species.index(species)
@@ -50,7 +55,7 @@ def test_prototypes_take_new_species_and_thin_types_with_evidence():
     assert roles == Roles(["mask"], {"thin": ["print"]})
 
     support, vectors = captures(np.random.default_rng(0), THIN | {("big", "mask"): 1})
-    routes = build_routes(support, vectors.__getitem__, roles, "mahalanobis")
+    routes = build_routes(support, described(vectors), roles, "mahalanobis")
     assert {name: (route.species, route.stands_in_for) for name, (route, _) in routes.items()} == {
         "big": (["mask"], []),
         "thin": (["print", "mask"], ["print"]),
@@ -60,7 +65,7 @@ def test_prototypes_take_new_species_and_thin_types_with_evidence():
 
 def test_euclidean_evidence_runs_from_one_prototype_to_the_other():
     support, vectors = captures(np.random.default_rng(0), THIN)
-    _, (direction,) = build_routes(support, vectors.__getitem__, STAND_IN, "euclidean")["thin"]
+    _, (direction,) = build_routes(support, described(vectors), STAND_IN, "euclidean")["thin"]
     means = pd.DataFrame(vectors).groupby([support["document_type"], support["label"]]).mean().loc["thin"]
     between = means.loc["print"] - means.loc["bona_fide"]
     np.testing.assert_allclose(direction / np.linalg.norm(direction), between / np.linalg.norm(between), atol=1e-5)
@@ -94,15 +99,40 @@ def test_evidence_counts_deviations_however_few_people_a_type_has(distance, peop
     rng = np.random.default_rng(0)
     support, vectors = captures(rng, {("thin", "bona_fide"): people, ("big", "bona_fide"): 30, ("big", "mask"): 4})
     support = support.drop_duplicates()
-    route, directions = build_routes(support, vectors.__getitem__, Roles(["mask"], {}), distance)["thin"]
+    route, directions = build_routes(support, described(vectors), Roles(["mask"], {}), distance)["thin"]
     strangers = captures(rng, {("thin", "bona_fide"): 200})[1] @ directions[0] - route.offsets[0]
     assert 0.1 < strangers.std() < 5
     assert np.median(strangers) < 0
 
 
+def test_a_stage_that_is_off_on_a_type_still_helps_its_prototypes():
+    rng = np.random.default_rng(0)
+
+    def seen(people):
+        """The embedding sees prints faintly. So does the stage, which takes every thin card for one."""
+        rows, vectors = captures(rng, people)
+        is_print = (rows["label"] == "print").to_numpy()
+        vectors[is_print] -= 0.55 * SHIFTS["print"]
+        evidence = 5 * (3 * is_print + rng.normal(size=len(rows))) + 40 * (rows["document_type"] == "thin") - 8
+        return rows, vectors, pd.DataFrame({"print": evidence})
+
+    support, *description = seen(THIN)
+    rows, vectors, evidence = seen({("thin", "bona_fide"): 200, ("thin", "print"): 200})
+    assert (evidence["print"] > 0).all()
+
+    def errors(description):
+        route = build_routes(support, lambda _: description, STAND_IN, "mahalanobis")["thin"]
+        scores = [
+            judge_by_prototypes(*card, *route).score for card in zip(vectors, evidence.to_dict("records"), strict=True)
+        ]
+        return ((np.array(scores) > 0) != (rows["label"] == "bona_fide")).mean()
+
+    assert errors(description) < errors((description[0], pd.DataFrame())) / 2
+
+
 def test_a_single_image_of_each_class_gives_finite_evidence():
     support = pd.DataFrame({"document_type": "", "label": ["bona_fide", "mask"], "group": ["a", "a"]})
     vectors = AXES[:2].astype(np.float32)
-    route, directions = build_routes(support, vectors.__getitem__, Roles(["mask"], {}), "mahalanobis")["unknown"]
+    route, directions = build_routes(support, described(vectors), Roles(["mask"], {}), "mahalanobis")["unknown"]
     bona_fide, attack = vectors @ directions[0] - route.offsets[0]
     assert -np.inf < bona_fide < 0 < attack < np.inf

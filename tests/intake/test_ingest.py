@@ -66,10 +66,11 @@ def test_a_folder_put_back_after_a_failed_run_is_surveyed_again(workspace, inbox
     Night(workspace)
     right = (inbox / "a/labels.csv").replace(workspace.root / "aside.csv")
     put(inbox, {"a/labels.csv": "path,label\n1.jpg,bona_fide\n", "print/2.jpg": 2})
-    with monkeypatch.context() as full_disk, pytest.raises(IdpadError, match="Free some space"):
-        usage = shutil.disk_usage(inbox)._replace(free=0)
-        full_disk.setattr(shutil, "disk_usage", lambda _: usage)
+    usage = shutil.disk_usage(inbox)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=0))
+    with pytest.raises(IdpadError, match="Free some space"):
         Night(workspace)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
     right.replace(inbox / "a/labels.csv")
     assert Night(workspace).labels == {"print": 2}
 

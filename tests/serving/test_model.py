@@ -25,12 +25,13 @@ def test_bona_fide_only_above_the_threshold_and_scores_do_not_saturate(bundle_of
     assert result.stages == {"border": None, "source": score, "prototypes": None}
 
 
-def test_prototypes_stand_in_only_for_their_species_and_their_type(bundle_of):
+@pytest.mark.parametrize("weights", [{}, {"print": 1.5}])
+def test_prototypes_stand_in_only_for_their_species_and_their_type(bundle_of, weights):
     model = Model(
         bundle_of(
-            arrays={"prototypes/thin": [[2, 0]], "templates": np.zeros((1, 44 * 26 * 3))},
+            arrays={"prototypes/thin": [[2 - sum(weights.values()), 0]], "templates": np.zeros((1, 44 * 26 * 3))},
             document_types={"thin": 0.5},
-            routes={"thin": Route(species=["print"], offsets=[403], stands_in_for=["print"])},
+            routes={"thin": Route(species=["print"], offsets=[403], stands_in_for=["print"], stage_weights=weights)},
             thresholds={"source": -100, "prototypes": 0},
         )
     )

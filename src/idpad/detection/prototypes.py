@@ -34,8 +34,8 @@ class Support:
         """Directions and offsets: the evidence for the species is `directions @ embedding - offsets`.
 
         It counts deviations among captures of one class. A prototype lies nearer to the people that it was made
-        from than to anyone else, so each boundary is put half way between people who were left out of it. That of a
-        `cautious` species also clears all of their bona fide cards.
+        from than to anyone else, so each boundary is put between people who were left out of it, as many of its own
+        deviations from each class. That of a `cautious` species also clears all of their bona fide cards.
         """
         rows = self.rows
         # With its one person left out, a type would have no prototype to measure against. So it takes everyone's.
@@ -52,9 +52,11 @@ class Support:
                 left_out[out] = (self.vectors[out] - centre) @ directions.T
         scores = pd.DataFrame(left_out[own], rows["label"][own], species)
         genuine = scores.loc[[BONA_FIDE]]
-        attacks = pd.Series({name: scores.loc[scores.index == name, name].mean() for name in species})
+        attacks = pd.DataFrame({name: scores[name].where(scores.index == name) for name in species})
         furthest = genuine.max().fillna(0)
-        boundaries = ((genuine.mean() + attacks) / 2).fillna(furthest + CLEARANCE)
+        # A few attacks may be alike by chance, which must not move the boundary their way.
+        way = (genuine.std() / (genuine.std() + attacks.std())).fillna(0.5).clip(0.25, 0.5)
+        boundaries = (genuine.mean() + way * (attacks.mean() - genuine.mean())).fillna(furthest + CLEARANCE)
         boundaries[cautious] = np.maximum(boundaries, furthest)[cautious]
         centre, directions = self._directions(home, species)
         # Strangers stray further than a small support does, and all types share one threshold.

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from ..serving.design import Route
@@ -45,22 +46,39 @@ def assign_roles(
 
 
 def build_routes(
-    support: pd.DataFrame, embed: Callable[[pd.Index], Vectors], roles: Roles, distance: Distance
+    support: pd.DataFrame,
+    describe: Callable[[pd.Index], tuple[Vectors, pd.DataFrame]],
+    roles: Roles,
+    distance: Distance,
 ) -> dict[str, tuple[Route, Vectors]]:
-    """A route and its directions for each type that needs one. `support` has `document_type`, `label` and `group`."""
+    """A route and its directions for each type that needs one.
+
+    `support` has `document_type`, `label` and `group`. `describe` gives the embeddings of its images, and the source
+    stage's evidence on them by species.
+    """
     asked = {name for species in (roles.new_species, *roles.stand_ins.values()) for name in species}
     support = support[support["label"].isin([BONA_FIDE, *asked])]
     if not asked or BONA_FIDE not in set(support["label"]):
         return {}
-    embedded, routes = Support(support, embed(support.index), distance), {}
+    (vectors, evidence), routes = describe(support.index), {}
+    embedded = Support(support, vectors, distance)
     for name in sorted({UNKNOWN_TYPE, *support["document_type"]} - {""}):
         # Leaving a person out may leave a species without an image.
         stand_in, new = (
             [each for each in species if each in set(support["label"])]
             for species in (roles.stand_ins.get(name, []), roles.new_species)
         )
-        if stand_in or new:
-            # One or two samples make a rough prototype, which may not turn away known bona fide cards.
-            directions, offsets = embedded.contrast(name, stand_in + new, cautious=new)
-            routes[name] = Route(species=stand_in + new, offsets=offsets.tolist(), stands_in_for=stand_in), directions
+        if not (species := stand_in + new):
+            continue
+        # One or two samples make a rough prototype, which may not turn away known bona fide cards.
+        (directions, offsets), weights = embedded.contrast(name, species, cautious=new), {}
+        # The stage's scale is off on a type that it does not know, but it errs on other cards than the prototypes do.
+        # So the same people give it a boundary and a unit, and it gets half of the vote.
+        for at, each in enumerate(stand_in):
+            if each in evidence:
+                stage = Support(support, evidence[[each]].to_numpy(np.float32), "mahalanobis")
+                weight, offset = (part.item() for part in stage.contrast(name, [each], cautious=[]))
+                directions[at], offsets[at], weights[each] = directions[at] / 2, (offsets[at] + offset) / 2, weight / 2
+        route = Route(species=species, offsets=offsets.tolist(), stands_in_for=stand_in, stage_weights=weights)
+        routes[name] = route, directions
     return routes

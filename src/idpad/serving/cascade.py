@@ -1,7 +1,7 @@
 """The checks that a card passes through. Calibration, the gate and serving all run this code."""
 
 from collections.abc import Iterator, Mapping
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +39,7 @@ class Cascade:
     def __init__(self, files: Mapping[str, bytes], threads: int = 1) -> None:
         self.design = Design.model_validate_json(files[DESIGN])
         self._arrays = safetensors.numpy.load(files[ARRAYS])
+        self.routes = {name: (own, self._arrays[prototypes_key(name)]) for name, own in self.design.routes.items()}
         self._session = cache(lambda name: open_session(files[f"{name}.onnx"], threads))
         for name in self.design.networks:
             if name != "prototypes" or self.design.routes:
@@ -49,6 +50,12 @@ class Cascade:
         card = self.design.networks[network].frame(image, quad)
         return [output[0] for output in self._session(network).run(None, {"pixels": card[None]})]
 
+    def evidence(self, stage: str, image: Image, quad: Quad) -> dict[str, float]:
+        """For each of the stage's species. A stage that was left out has none."""
+        if stage not in self.design.networks:
+            return {}
+        return dict(zip(self.design.networks[stage].species, self.run(stage, image, quad)[0].tolist(), strict=True))
+
     def recognise(self, image: Image, quad: Quad) -> str:
         if not self.design.document_types:
             return UNKNOWN_TYPE
@@ -58,20 +65,23 @@ class Cascade:
 
     def examine(self, image: Image, quad: Quad, document_type: str) -> Iterator[Finding]:
         """The finding of each stage that applies to the type, computed as it is asked for."""
-        run = partial(self.run, image=image, quad=quad)
-        route = self.design.routes.get(document_type)
+        route, seen = self.routes.get(document_type), {}
         for stage in ("source", "border"):
-            species = self.design.networks[stage].species if stage in self.design.networks else []
-            if kept := [name for name in species if not (route and name in route.stands_in_for)]:
-                evidence = dict(zip(species, run(stage)[0].tolist(), strict=True))
-                yield Finding(stage, {name: evidence[name] for name in kept})
+            seen[stage] = evidence = self.evidence(stage, image, quad)
+            if kept := {name: own for name, own in evidence.items() if not (route and name in route[0].stands_in_for)}:
+                yield Finding(stage, kept)
         if route:
-            yield judge_by_prototypes(run("prototypes")[0], route, self._arrays[prototypes_key(document_type)])
+            yield judge_by_prototypes(self.run("prototypes", image, quad)[0], seen["source"], *route)
 
 
-def judge_by_prototypes(embedding: NDArray[np.float32], route: Route, directions: NDArray[np.float32]) -> Finding:
-    odds = directions.astype(float) @ embedding - route.offsets
-    return Finding("prototypes", dict(zip(route.species, odds.tolist(), strict=True)))
+def judge_by_prototypes(
+    embedding: NDArray[np.float32], source: Mapping[str, float], route: Route, directions: NDArray[np.float32]
+) -> Finding:
+    """`source` is that stage's evidence on the same card."""
+    evidence = dict(zip(route.species, (directions.astype(float) @ embedding - route.offsets).tolist(), strict=True))
+    for name, weight in route.stage_weights.items():
+        evidence[name] += weight * source[name]
+    return Finding("prototypes", evidence)
 
 
 def look_at(image: Image, quad: Quad) -> NDArray[np.float32]:

@@ -31,6 +31,8 @@ class Route(_Part):
     """Taken from each species' evidence."""
     stands_in_for: list[str]
     """The species that the source stage leaves to the prototypes on this type."""
+    stage_weights: dict[str, float] = {}
+    """How much that stage's evidence for each of them adds to the prototypes'."""
 
 
 class Design(_Part):

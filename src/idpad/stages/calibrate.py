@@ -19,7 +19,7 @@ from ..parallel import map_threads
 from ..progress import console
 from ..segmentation.framing import Framing
 from ..serving.bundle import ARRAYS, DESIGN
-from ..serving.cascade import TEMPLATES, Cascade, judge_by_prototypes, look_at, prototypes_key
+from ..serving.cascade import TEMPLATES, Cascade, look_at, prototypes_key
 from ..serving.design import Design, Route
 from ..serving.document_types import learn_template
 from ..vocabulary import BONA_FIDE, STAGES, UNKNOWN_TYPE, Image, Quad
@@ -53,7 +53,7 @@ class _Draft:
         self._networks = {f"{stage}.onnx": (workspace.candidate / stage / NETWORK).read_bytes() for stage in networks}
         self._design = Design(networks=networks, uncovered=self._plan.uncovered, provisional=self._plan.provisional)
         self._arrays: dict[str, Vectors] = {}
-        self._embeddings: dict[str, Vectors] = {}
+        self._described: dict[str, tuple[Vectors, dict[str, float]]] = {}
 
     def files(self) -> dict[str, bytes]:
         return {DESIGN: self._design.model_dump_json(indent=1).encode(), ARRAYS: safetensors.numpy.save(self._arrays)}
@@ -99,28 +99,30 @@ class _Draft:
         return scores
 
     def _scorer_without(self, person: str) -> Callable[[Image, Quad], float]:
-        cascade, routes = self._cascade(), self._routes(self._support[self._support["group"] != person])
+        cascade = self._cascade()
+        cascade.routes = self._routes(self._support[self._support["group"] != person])
 
         def score(image: Image, quad: Quad) -> float:
-            name = cascade.recognise(image, quad)
-            findings = [found for found in cascade.examine(image, quad, name) if found.stage != "prototypes"]
-            if name in routes:
-                findings.append(judge_by_prototypes(cascade.run("prototypes", image, quad)[0], *routes[name]))
+            findings = cascade.examine(image, quad, cascade.recognise(image, quad))
             return min((found.score - self._design.thresholds[found.stage] for found in findings), default=np.nan)
 
         return score
 
     def _routes(self, support: pd.DataFrame) -> dict[str, tuple[Route, Vectors]]:
-        return build_routes(support, self._embed, self._plan.roles, self._settings.prototypes.distance)
+        return build_routes(support, self._describe, self._plan.roles, self._settings.prototypes.distance)
 
-    def _embed(self, images: pd.Index) -> Vectors:
-        if new := [image for image in images if image not in self._embeddings]:
-            run = self._cascade().run
-            vectors = self._visit(
-                self._support.loc[new], lambda *card: run("prototypes", *card)[0], "Making prototypes"
-            )
-            self._embeddings.update(zip(new, vectors, strict=True))
-        return np.array([self._embeddings[image] for image in images])
+    def _describe(self, images: pd.Index) -> tuple[Vectors, pd.DataFrame]:
+        if new := [image for image in images if image not in self._described]:
+            cascade, stands_in = self._cascade(), bool(self._plan.roles.stand_ins)
+
+            def describe(image: Image, quad: Quad) -> tuple[Vectors, dict[str, float]]:
+                evidence = cascade.evidence("source", image, quad) if stands_in else {}
+                return cascade.run("prototypes", image, quad)[0], evidence
+
+            found = self._visit(self._support.loc[new], describe, "Making prototypes")
+            self._described.update(zip(new, found, strict=True))
+        vectors, evidence = zip(*(self._described[image] for image in images), strict=True)
+        return np.array(vectors), pd.DataFrame(evidence)
 
     def _cascade(self) -> Cascade:
         return Cascade(self._networks | self.files())
