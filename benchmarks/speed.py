@@ -177,8 +177,8 @@ def night() -> Iterator[Row]:
         change_settings(params, HARDLY_TRAINED)
         idpad("run", "-w", root)
         params.write_bytes(defaults)
-        # The limits that 168 test subjects can show.
-        change_settings(params, {"gate": {"max_apcer": 0.1, "max_bpcer": 0.15}})
+        # 168 test subjects cannot show the default limits, and without a champion every night would be a full one.
+        change_settings(params, {"gate": {"max_apcer": 0.15, "max_bpcer": 0.15}, "calibration": {"target_apcer": 0.05}})
 
         def judged(name: str, *command) -> float:
             start, outcome = time.perf_counter(), idpad(*command, "-w", root)
@@ -187,6 +187,8 @@ def night() -> Iterator[Row]:
             bounds = ", ".join(f"{each['name']} {each['value']:.1%}" for each in rates)
             held = [each["name"] for each in outcome["checks"] if not each["passed"]]
             print(f"{name}: {seconds:.0f} s, {outcome['verdict']} {held}; {bounds}", file=sys.stderr)
+            if not outcome["champion"]:
+                raise SystemExit("There is no champion to start from.")
             return seconds
 
         full, nights = judged("full", "run", "--full"), []
