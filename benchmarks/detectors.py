@@ -2,7 +2,7 @@
 
     python benchmarks/detectors.py [tune] [generated] [skilled] [forgeries] [few-shot]
 
-With no argument it runs all five, in about an hour and a quarter of one core. `forgeries` needs IDPAD_TEST_DATA.
+With no argument it runs all five, in under two hours of one core. `forgeries` needs IDPAD_TEST_DATA.
 """
 
 import sys
