@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from .. import __version__
 from ..dataset.index import UNLABELLED, Index
 from ..dataset.memo import remembered
 from ..intake.claims import Claim
@@ -55,7 +56,7 @@ def score_captures(workspace: Workspace, model_id: str, captures: pd.DataFrame) 
 
         return map_threads(score, new[["uri", "cropped"]].to_numpy().tolist(), f"Scoring captures with {model_id}")
 
-    cache = workspace.cache / f"captures-{model_id}.parquet"
+    cache = workspace.cache / f"captures-{__version__}-{model_id}.parquet"
     scored = remembered(cache, captures, score_all, ["readable", "score", "document_type"], forget_others=True)
     scored = captures.join(scored.astype({"readable": bool, "score": float, "document_type": str}))
     scored["document_type"] = scored["named_type"].where(scored["named_type"] != "", scored["document_type"])
