@@ -101,7 +101,7 @@ def test_evidence_counts_deviations_however_few_people_a_type_has(distance, peop
     support = support.drop_duplicates()
     route, directions = build_routes(support, described(vectors), Roles(["mask"], {}), distance)["thin"]
     strangers = captures(rng, {("thin", "bona_fide"): 200})[1] @ directions[0] - route.offsets[0]
-    assert 0.1 < strangers.std() < 5
+    assert 0.2 < strangers.std() < 5
     assert np.median(strangers) < 0
 
 

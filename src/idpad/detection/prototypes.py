@@ -42,7 +42,7 @@ class Support:
         people = rows.loc[(rows["document_type"] == document_type) & (rows["label"] == BONA_FIDE), "group"].nunique()
         home = document_type if people > 1 else None
         own = self._of(home)
-        fold = rows.groupby("document_type")["group"].transform(lambda people: pd.factorize(people)[0] % FOLDS)
+        fold = rows.groupby("document_type")["group"].transform(lambda groups: pd.factorize(groups)[0] % FOLDS)
         left_out = np.full((len(rows), len(species)), np.nan)
         for _, positions in rows[own].groupby(fold[own].to_numpy()).indices.items():
             out = rows["group"].isin(rows["group"][own].iloc[positions]).to_numpy()
@@ -89,6 +89,7 @@ class Support:
         shift = ((1 - borrowed) * here + borrowed * anywhere).to_numpy()
 
         # Light, focus and the portrait move an embedding further than a good copy does, but along few axes.
+        # Any distance borrows this, for its unit: a type of one image has no spread of its own.
         spread = (1 - BORROWED) * _covariance(residuals[own]) + BORROWED * _covariance(residuals)
         even = max(np.trace(spread) / len(spread), 1e-9) * np.eye(len(spread))
         directions = shift @ np.linalg.inv((1 - shrinkage) * spread + shrinkage * even)

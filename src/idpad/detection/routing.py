@@ -60,25 +60,33 @@ def build_routes(
     support = support[support["label"].isin([BONA_FIDE, *asked])]
     if not asked or BONA_FIDE not in set(support["label"]):
         return {}
-    (vectors, evidence), routes = describe(support.index), {}
-    embedded = Support(support, vectors, distance)
+    vectors, evidence = describe(support.index)
+    embedded, routes = Support(support, vectors, distance), {}
     for name in sorted({UNKNOWN_TYPE, *support["document_type"]} - {""}):
         # Leaving a person out may leave a species without an image.
         stand_in, new = (
             [each for each in species if each in set(support["label"])]
             for species in (roles.stand_ins.get(name, []), roles.new_species)
         )
-        if not (species := stand_in + new):
-            continue
-        # One or two samples make a rough prototype, which may not turn away known bona fide cards.
-        (directions, offsets), weights = embedded.contrast(name, species, cautious=new), {}
-        # The stage's scale is off on a type that it does not know, but it errs on other cards than the prototypes do.
-        # So the same people give it a boundary and a unit, and it gets half of the vote.
-        for at, each in enumerate(stand_in):
-            if each in evidence:
-                stage = Support(support, evidence[[each]].to_numpy(np.float32), "mahalanobis")
-                weight, offset = (part.item() for part in stage.contrast(name, [each], cautious=[]))
-                directions[at], offsets[at], weights[each] = directions[at] / 2, (offsets[at] + offset) / 2, weight / 2
-        route = Route(species=species, offsets=offsets.tolist(), stands_in_for=stand_in, stage_weights=weights)
-        routes[name] = route, directions
+        if stand_in or new:
+            routes[name] = _route(name, stand_in, new, embedded, evidence)
     return routes
+
+
+def _route(
+    name: str, stand_in: list[str], new: list[str], embedded: Support, evidence: pd.DataFrame
+) -> tuple[Route, Vectors]:
+    # One or two samples make a rough prototype, which may not turn away known bona fide cards.
+    directions, offsets = embedded.contrast(name, stand_in + new, cautious=new)
+    # The stage's scale is off on a type that it does not know, but it errs on other cards than the prototypes do.
+    # So the same people give it a boundary and a unit, and it gets half of the vote.
+    weights = {}
+    for at, species in enumerate(stand_in):
+        if species in evidence:
+            stage = Support(embedded.rows, evidence[[species]].to_numpy(np.float32), "mahalanobis")
+            weight, offset = (part.item() for part in stage.contrast(name, [species], cautious=[]))
+            directions[at] /= 2
+            offsets[at] = (offsets[at] + offset) / 2
+            weights[species] = weight / 2
+    route = Route(species=stand_in + new, offsets=offsets.tolist(), stands_in_for=stand_in, stage_weights=weights)
+    return route, directions
