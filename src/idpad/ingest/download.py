@@ -1,6 +1,5 @@
 """Updates the index from a scan, and downloads the labelled images that it has not seen."""
 
-import shutil
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,7 +9,6 @@ from ..dataset.index import Index
 from ..dataset.index.database import ACCEPTED, ADD, HELD, PENDING, QUARANTINED, SOURCE, UNLABELLED
 from ..dataset.index.erasures import size_mark
 from ..dataset.index.source_files import IndexedFile
-from ..errors import IdpadError
 from ..files import sha256, write_atomically
 from ..imaging.decoding import MAX_BYTES
 from ..parallel import map_threads
@@ -22,10 +20,9 @@ from .corrections import correct, correct_copies, corrections_left
 from .counts import IngestCounts
 from .erased import extend_erasures
 from .scan import Scan, SourceFile
+from .space import files_that_fit
 
 COMMIT_EVERY = 500
-# In the spool, in a pack, in DVC's cache, and in a remote that may be a folder on the same disk.
-COPIES = 3
 # With this many failures in a row the store is down, and retrying each further image would take all night.
 MAX_FAILURES_IN_A_ROW = 50
 NO_MEMORY = "there was not enough memory to read it; free some, and the next run tries again"
@@ -41,8 +38,8 @@ def ingest_scan(index: Index, settings: Intake, route: str, scan: Scan, spool: P
             index.forget_listing()
         ingestion.forget_missing()
         wanted = [file for file in map(ingestion.reconcile, scan.files) if file]
-    _check_space(spool.parent, sum(file.entry.size for file in wanted if file.entry.size <= MAX_BYTES))
-    ingestion.download(wanted)
+    ingestion.download(fitting := files_that_fit(spool.parent, wanted))
+    ingestion.counts.waiting += len(wanted) - len(fitting)
     with index:
         index.set_notices(route, scan.notices)
     ingestion.counts.notices = len(scan.notices)
@@ -225,12 +222,3 @@ class _Ingestion:
 
 def unlabelled_expiry(settings: Intake) -> float:
     return time.time() - settings.unlabelled_days * 86400
-
-
-def _check_space(folder: Path, incoming: int) -> None:
-    needed, free = COPIES * incoming, shutil.disk_usage(folder).free
-    if needed > free:
-        raise IdpadError(
-            f"The new images need {needed / 1e9:.1f} GB in the workspace, and {free / 1e9:.1f} GB is free. "
-            "Nothing was downloaded. Free some space and run again."
-        )
