@@ -18,7 +18,7 @@ import pandas as pd
 from workspaces import IDPAD, QUIET, idpad, scratch
 
 from idpad import Detector
-from idpad.dataset.packs import Packs
+from idpad.dataset.packs import open_packs
 from idpad.files import sha256
 from idpad.operations.creation import change_settings
 from idpad.registry.models import Registry
@@ -144,7 +144,7 @@ def main() -> None:
             if outcome == "awaiting_approval":
                 idpad("approve", "-w", root)
                 outcome, status = "approved", site.status()
-            catalog, packs = pd.read_parquet(site.workspace.catalog), Packs(site.workspace.packs)
+            catalog, packs = pd.read_parquet(site.workspace.catalog), open_packs(site.workspace)
             assert set(catalog.index) == site.expected, "an image was lost, or one is there that should not be"
             assert all(packs.read(image) for image in catalog.index)
             audit = site.audit(champion := status["champion"]) if status["champion"] != champion else ""

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from ..errors import IdpadError
 from ..files import atomic_path, sha256, short_digest
+from ..storage.dvc_objects import pointer_of
+from ..workspace import Workspace
 
 PACK_NAME = "[0-9a-f]" * 12
 MAX_PACK_BYTES = 256 * 2**20
@@ -45,6 +47,16 @@ class Packs:
             pack.touch()  # The next run checks every pack whose time has changed.
             raise DamagedPackError(pack)
         return content
+
+
+def open_packs(workspace: Workspace) -> Packs:
+    """The workspace's images."""
+    return Packs(workspace.packs)
+
+
+def track_new_packs(workspace: Workspace) -> None:
+    if new := [pack for pack in list_packs(workspace.packs) if not pointer_of(pack).exists()]:
+        workspace.dvc.add(*new)
 
 
 def list_packs(folder: Path) -> list[Path]:

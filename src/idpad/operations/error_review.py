@@ -8,7 +8,7 @@ import numpy as np
 
 from ..dataset.catalog import read_catalog
 from ..dataset.index import Index
-from ..dataset.packs import Packs
+from ..dataset.packs import open_packs
 from ..parallel import map_threads
 from ..registry.ledger import Entry
 from ..registry.models import Registry
@@ -26,7 +26,7 @@ YELLOW = (255, 214, 0)
 
 def write_errors(workspace: Workspace, index: Index, verdict: Entry, most: int) -> tuple[Path, dict[str, int], int]:
     """The page, the number of images with each change, and how many of them the page shows."""
-    scores, packs = judged_scores(workspace, index, verdict), Packs(workspace.packs)
+    scores, packs = judged_scores(workspace, index, verdict), open_packs(workspace)
     errors = find_errors(scores.table)
     shown = choose_errors(errors.loc[[image for image in errors.index if image in packs]], most)
     model = Model(Registry(workspace.registry).bundle(verdict.model or ""))

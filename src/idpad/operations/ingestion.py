@@ -7,7 +7,7 @@ from ..dataset.assembly import assemble_catalog, pack_accepted
 from ..dataset.catalog import read_catalog, version_of, write_table
 from ..dataset.index import Index
 from ..dataset.index.database import PENDING
-from ..dataset.packs import Packs, list_packs
+from ..dataset.packs import open_packs, track_new_packs
 from ..ingest.counts import IngestCounts
 from ..storage.dvc_objects import md5, pointer_of
 from ..storage.git import TAG_PREFIX
@@ -25,7 +25,7 @@ def validate(workspace: Workspace, index: Index, counts: IngestCounts) -> Ingest
 
 def _image_reader(workspace: Workspace) -> Callable[[str], bytes]:
     """Reads an image from the spool, where it waits until it is packed, or else from its pack."""
-    packs = cache(lambda: Packs(workspace.packs))
+    packs = cache(lambda: open_packs(workspace))
     return lambda image: path.read_bytes() if (path := workspace.spool / image).exists() else packs().read(image)
 
 
@@ -40,9 +40,9 @@ def record_version(workspace: Workspace, index: Index) -> str | None:
     if version:
         write_table(catalog, workspace.catalog)
         workspace.catalog.chmod(0o600)
-        new_packs = [pack for pack in list_packs(workspace.packs) if not pointer_of(pack).exists()]
         pointer_of(workspace.catalog).unlink(missing_ok=True)
-        workspace.dvc.add(*new_packs, workspace.catalog)
+        track_new_packs(workspace)
+        workspace.dvc.add(workspace.catalog)
         catalog_md5 = md5(workspace.catalog.read_bytes())
         workspace.git.commit(f"Data version {version}: {len(catalog)} images")
         if not workspace.git.run("tag", "--list", TAG_PREFIX + version):

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..dataset.catalog import HELD_OUT, TEST, version_of
 from ..dataset.index import Index
-from ..dataset.packs import Packs
+from ..dataset.packs import open_packs
 from ..dataset.samples import as_judged
 from ..errors import InputError
 from ..metrics.wording import counted
@@ -66,7 +66,7 @@ def _recompute(workspace: Workspace, index: Index, verdict: Entry, champion: str
     splits, images = (same or choices)[0]
     if not same:
         notes.append("The report's sample of images could not be found again, so these are today's sample.")
-    blocked, packs = index.blocked(), Packs(workspace.packs)
+    blocked, packs = index.blocked(), open_packs(workspace)
     kept = images[[index.keyed(image) not in blocked and image in packs for image in images.index]]
     registry = Registry(workspace.registry)
     own, champions = (

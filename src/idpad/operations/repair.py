@@ -10,7 +10,7 @@ from pathlib import Path
 from ..dataset.index import DamagedIndexError, Index, open_index
 from ..dataset.index.copies import count_changes, is_consistent, verified_copy
 from ..dataset.index.database import ACCEPTED
-from ..dataset.packs import Packs
+from ..dataset.packs import open_packs
 from ..errors import IdpadError
 from ..files import sha256, write_atomically
 from ..progress import console
@@ -138,7 +138,7 @@ def forget_lost_images(workspace: Workspace, index: Index, everywhere: bool) -> 
     # Whatever has not changed since the last push was verified before it.
     verified_at = pushed.timestamp() if (pushed := last_push(workspace).time) else 0
     if missing := [file for file in files if not _is_spooled(workspace.spool / file.image, verified_at)]:
-        packs = Packs(workspace.packs)
+        packs = open_packs(workspace)
         if lost := [file for file in missing if file.image not in packs]:
             with index:
                 index.delete_files(file.id for file in lost)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..dataset.columns import LABEL_COLUMNS
 from ..dataset.index import Index
-from ..dataset.packs import Packs
+from ..dataset.packs import open_packs
 from ..errors import IdpadError, InputError
 from ..files import write_atomically
 from ..progress import track
@@ -27,7 +27,7 @@ def restore_version(workspace: Workspace, index: Index, version: str, folder: Pa
     erased = index.blocked()
     kept = catalog[[index.keyed(image) not in erased for image in catalog.index]]
     paths = [f"images/{image}.{_EXTENSIONS.get(kind, kind.lower())}" for image, kind in kept["format"].items()]
-    packs = Packs(workspace.packs)
+    packs = open_packs(workspace)
     for image, path in track(zip(kept.index, paths, strict=True), "Restoring", len(paths)):
         write_atomically(folder / path, packs.read(image))
     # Where each image counts as a person of its own, the catalog names that person after an image.

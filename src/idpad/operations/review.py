@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..dataset.catalog import read_catalog
 from ..dataset.index import Index
-from ..dataset.packs import Packs
+from ..dataset.packs import open_packs
 from ..imaging.decoding import UnreadableImageError
 from ..imaging.photo import Photo
 from ..parallel import CORES, map_threads
@@ -61,7 +61,7 @@ def choose_for_review(workspace: Workspace, index: Index, champion: str, most: i
 
 def write_review(workspace: Workspace, rows: pd.DataFrame, champion: str, folder: Path) -> tuple[Path, Path]:
     """The page and the label file. The label column is empty: a model's verdict never becomes a label."""
-    packs, read = Packs(workspace.packs), uri_reader(CORES)
+    packs, read = open_packs(workspace), uri_reader(CORES)
 
     def item_of(row: dict[str, Any]) -> ReviewItem:
         try:

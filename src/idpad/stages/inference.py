@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .. import __version__
-from ..dataset.packs import Packs
+from ..dataset.packs import open_packs
 from ..files import sha256
 from ..imaging.geometry import full_frame
 from ..parallel import map_threads
@@ -95,7 +95,7 @@ def run_job(
     """A row for each of the packed `images`. Only those without a cached result are computed."""
 
     def here(new: pd.DataFrame) -> Iterator[Row]:
-        work, packs = job.load(), Packs(workspace.packs)
+        work, packs = job.load(), open_packs(workspace)
 
         def on_image(row: tuple[str, bool]) -> Row:
             return work(StoredImage(lambda: packs.read(row[0]), workspace.results, row[0]), row[1])

@@ -4,15 +4,15 @@ import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import pandas as pd
 
-from ..dataset.packs import Packs, list_packs
+from ..dataset.pack_pointers import remote_key
+from ..dataset.packs import open_packs
 from ..errors import IdpadError
 from ..files import sha256
 from ..serving.lazy_image import LazyImage
-from ..storage.dvc_objects import object_key, pointer_of, tracked_md5
 from ..storage.store import open_store
 from ..workspace import Workspace
 from .inference import Job, Row, Work
@@ -32,11 +32,11 @@ class Shard:
 @contextmanager
 def shards_of(workspace: Workspace, job: Job, images: pd.DataFrame) -> Iterator[list[Shard]]:
     """The packs must have been pushed."""
-    remote, packs = workspace.remote, Packs(workspace.packs)
+    remote, packs = workspace.remote, open_packs(workspace)
     content = pickle.dumps(job)
-    keys = {pack: object_key(tracked_md5(pointer_of(pack)) or "") for pack in list_packs(workspace.packs)}
+    key_of = cache(remote_key)
     rows = [
-        (image, bool(cropped), keys[packs.place(image)[0]], *packs.place(image)[1:])
+        (image, bool(cropped), key_of(packs.place(image)[0]), *packs.place(image)[1:])
         for image, cropped in images["cropped"].items()
     ]
     digest = sha256(content)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import TypeAdapter
 
-from ..dataset.packs import Packs
+from ..dataset.packs import open_packs
 from ..gate.evidence import SmokeTest
 from ..registry.models import Registry
 from ..serving.lazy_image import LazyImage
@@ -36,7 +36,7 @@ def run_smoke_test(workspace: Workspace, model: str) -> SmokeTest:
 
 
 def _measure(workspace: Workspace, model_id: str) -> SmokeTest:
-    model, packs = Model(Registry(workspace.registry).bundle(model_id)), Packs(workspace.packs)
+    model, packs = Model(Registry(workspace.registry).bundle(model_id)), open_packs(workspace)
     gaps, times = [], []
     for stage in model.cascade.config.networks:
         cropped = pd.read_parquet(workspace.candidate / "cards" / f"{stage}.parquet")["cropped"]

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..dataset.packs import Packs
+from ..dataset.packs import open_packs
 from ..parallel import map_threads
 from ..serving.lazy_image import Array, LazyImage
 from ..vocabulary import CORNERS, Capture, Quad
@@ -47,7 +47,7 @@ def map_cards[R](
     workspace: Workspace, rows: pd.DataFrame, work: Callable[[LazyImage, Quad], R], description: str
 ) -> list[R]:
     """`work` on each packed image of a table that has the CORNERS. An image is decoded only if `work` needs it."""
-    packs, quads = Packs(workspace.packs), rows[CORNERS].to_numpy(np.float32).reshape(-1, 4, 2)
+    packs, quads = open_packs(workspace), rows[CORNERS].to_numpy(np.float32).reshape(-1, 4, 2)
 
     def on_card(position: int) -> R:
         image = rows.index[position]

@@ -8,7 +8,7 @@ import safetensors.torch
 import torch
 
 from ..dataset.catalog import TRAIN
-from ..dataset.packs import Packs
+from ..dataset.packs import open_packs
 from ..detection.cards import Cards
 from ..detection.edits.training import train_edit_network
 from ..detection.episodes import episodic_task
@@ -48,7 +48,7 @@ def _train(workspace: Workspace, given: TrainingInput) -> None:
     warm = parent.exists() and given.parent_fits
     table = given.table.assign(new=given.table["new"] | (not warm))
     config = NetworkConfig(card=recipe.card, margin=recipe.margin, framing=recipe.framing)
-    read = Packs(workspace.packs).read
+    read = open_packs(workspace).read
     train, stopping = (Cards(table[table["split"] == split], read, config.frame) for split in (TRAIN, STOPPING))
     checkpoint = workspace.cache / f"checkpoint-{short_digest([plan.model_dump(), given.recipe])}.pt"
 

@@ -6,7 +6,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from ..dataset.catalog import TRAIN, read_catalog
-from ..dataset.packs import Packs
+from ..dataset.packs import open_packs
 from ..dataset.samples import spread
 from ..errors import InputError
 from ..files import short_digest, write_atomically
@@ -57,7 +57,7 @@ def write_segmenter(workspace: Workspace) -> None:
 def _fine_tune(workspace: Workspace, rows: pd.DataFrame, digest: str) -> bytes:
     from ..segmentation.training import FINE_TUNING_RATE, Recipe, fine_tune
 
-    packs, settings = Packs(workspace.packs), workspace.settings
+    packs, settings = open_packs(workspace), workspace.settings
     annotations = [
         Annotation(partial(lambda image: decode(packs.read(image)), image), document_type, quad)
         for image, document_type, text in rows[["document_type", "quad"]].itertuples()
