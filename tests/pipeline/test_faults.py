@@ -27,7 +27,7 @@ RUN = [
     (r"remove .*/spool/\w", 20, KILL),
     (r"rename .*/data/catalog.parquet$", 1, KILL),
     (r"open .*rwlock$", 1, KILL),
-    (r"open .*zip.dvc$", 1, KILL),
+    (r"rename .*zip.dvc$", 1, KILL),
     (r"Popen .*'commit'.*Data version", 1, KILL),
     (r"Popen .*'tag', 'data-", 1, KILL),
     (r"rename .*/remote/files/", 1, KILL),
@@ -100,6 +100,7 @@ def test_kills_and_a_full_disk_across_a_run_a_promotion_and_an_erasure(tmp_path)
     (entry,) = Registry(root / "registry").ledger.entries()
     assert (entry.event, ModelStore(open_store(root / "published")).champion()) == ("promoted", entry.model)
     assert (git(root, "status", "--porcelain"), git(root, "tag").split()) == ("", [f"data-{entry.data_version}"])
+    dvc(root, "fetch")  # idpad keeps packs out of DVC's cache.
     assert "up to date" in dvc(root, "status")
     assert "in sync" in dvc(root, "status", "--cloud")
 

@@ -149,7 +149,7 @@ def test_a_pack_that_is_damaged_everywhere_loses_only_its_damaged_image_which_is
         path.unlink()
         path.write_bytes(content[:5000] + b"rot" + content[5003:])
     quiet_run(root)
-    assert (len(copies), [path for path in copies if path.exists()]) == (3, [])
+    assert (len(copies), [path for path in copies if path.exists()]) == (2, [])
     assert ask(root, "restore", ask(root, "status")["data_version"])["images"] == images
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..errors import IdpadError
 from ..files import atomic_path, sha256, short_digest
-from ..storage.dvc_objects import pointer_of
+from ..storage.dvc_objects import pointer_of, write_pointer
 from ..workspace import Workspace
 
 PACK_NAME = "[0-9a-f]" * 12
@@ -55,8 +55,10 @@ def open_packs(workspace: Workspace) -> Packs:
 
 
 def track_new_packs(workspace: Workspace) -> None:
-    if new := [pack for pack in list_packs(workspace.packs) if not pointer_of(pack).exists()]:
-        workspace.dvc.add(*new)
+    """Packs stay out of DVC's cache: their second copy is on the remote."""
+    for pack in list_packs(workspace.packs):
+        if not pointer_of(pack).exists():
+            write_pointer(pack)
 
 
 def list_packs(folder: Path) -> list[Path]:

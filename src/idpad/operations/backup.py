@@ -4,7 +4,7 @@ DVC's objects are sent in DVC's layout, so `dvc pull` reads them. `dvc push` is 
 files too, and it neither verifies what it sends nor replaces what is damaged on the remote.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -61,6 +61,7 @@ def push(workspace: Workspace) -> None:
         pushed.files = kept | {key: RemoteFile(tags[key], digest) for key, digest in sent.items()}
         pushed.time, pushed.commit, pushed.index_changes = now().replace(microsecond=0), commit, changes
         pushed.write(workspace)
+    _delete_spares(workspace, files.values(), pushed.files)
     for key in erased:
         workspace.remote.purge(key)
     if erased:
@@ -127,6 +128,18 @@ def _upload_history(workspace: Workspace, tags: Mapping[str, str]) -> str:
         workspace.git.run("bundle", "create", "--quiet", str(bundle), "HEAD", f"--glob={data_tags}")
         workspace.remote.write(HISTORY, content := bundle.read_bytes())
     return md5(content)
+
+
+def _delete_spares(workspace: Workspace, files: Iterable[StoredFile], on_remote: Mapping[str, RemoteFile]) -> None:
+    """Delete a pack from DVC's cache if the workspace and the remote both hold it intact."""
+    if workspace.dvc.shares_cache:
+        return
+    for file in files:
+        spares, path = [spare for spare in file.spares if spare.exists()], file.copies[0]
+        # With the user's `cache.type`, 0.1.0 may have made the pack a link to the cached copy.
+        if spares and file.key in on_remote and not path.is_symlink() and file.is_intact(read_if_exists(path), {}):
+            for spare in spares:
+                spare.unlink()
 
 
 def _delete_from_cache(workspace: Workspace, unused: set[str], on_remote: Mapping[str, RemoteFile]) -> None:

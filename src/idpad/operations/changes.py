@@ -55,6 +55,7 @@ def prepare(workspace: Workspace) -> None:
             remote_ledger = read_if_present(workspace.remote, LEDGER)
         Registry(workspace.registry).restore_ledger(remote_ledger or b"")
         repair.restore_pointers(workspace)
+        repair.forget_replaced_packs(workspace, index)
         repair.restore_files(workspace, stored_files(workspace))
         repair.restore_champion(workspace)
         repair.check_catalog(workspace, index)

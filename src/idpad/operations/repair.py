@@ -5,11 +5,13 @@ import shutil
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from ..dataset.index import DamagedIndexError, Index, open_index
 from ..dataset.index.copies import count_changes, is_consistent, verified_copy
 from ..dataset.index.database import ACCEPTED
+from ..dataset.index.erasures import OBJECTS_TO_PURGE
 from ..dataset.packs import open_packs
 from ..errors import IdpadError
 from ..files import sha256, write_atomically
@@ -17,7 +19,7 @@ from ..progress import console
 from ..registry.models import Registry
 from ..serving.model_store import ModelStore
 from ..storage.dvc_objects import is_readable, md5, pointer_of, tracked_md5
-from ..storage.git import POINTERS
+from ..storage.git import PACK_POINTERS, POINTERS
 from ..storage.store import StoreError, read_if_present
 from ..workspace import Workspace
 from .backup import last_push
@@ -45,7 +47,7 @@ def remove_leftovers(workspace: Workspace, interrupted_at: float | None) -> None
         own = [workspace.private, workspace.catalog.parent, workspace.manifests, workspace.candidate]
         scratch = [path for folder in [*own, *workspace.registry.glob("*/")] for path in folder.rglob(".*.partial")]
         # Another project may be writing to a shared cache right now.
-        idle_since = time.time() - (0 if workspace.root in workspace.dvc.cache.parents else IDLE_SECONDS)
+        idle_since = time.time() - (IDLE_SECONDS if workspace.dvc.shares_cache else 0)
         cached = [path for pattern in (".*.partial", "*.tmp") for path in workspace.dvc.cache.rglob(pattern)]
         scratch += [path for path in cached if interrupted_at <= path.stat().st_mtime <= idle_since]
         for path in scratch:
@@ -101,6 +103,14 @@ def restore_pointers(workspace: Workspace) -> None:
             write_atomically(path, last.encode())
         else:
             path.unlink(missing_ok=True)
+
+
+def forget_replaced_packs(workspace: Workspace, index: Index) -> None:
+    """Delete the pointer of a pack that an interrupted command had replaced. The remote may never have had it."""
+    if replaced := index.to_do(OBJECTS_TO_PURGE):
+        for pointer in workspace.root.glob(PACK_POINTERS):
+            if tracked_md5(pointer) in replaced and not pointer.with_suffix("").exists():
+                pointer.unlink()
 
 
 def restore_files(workspace: Workspace, files: Iterable[StoredFile]) -> None:
@@ -159,7 +169,8 @@ def restore_champion(workspace: Workspace) -> None:
 
 
 def _restore(workspace: Workspace, file: StoredFile, bad: list[Path], pushed: Mapping[str, RemoteFile]) -> bool:
-    good, path = next((path for path in file.copies if path not in bad), None), file.copies[0]
+    spares = (path for path in file.spares if file.is_intact(read_if_exists(path), pushed))
+    good, path = next(chain((path for path in file.copies if path not in bad), spares), None), file.copies[0]
     try:
         content = good.read_bytes() if good else read_if_present(workspace.remote, file.key)
     except StoreError:

@@ -32,6 +32,9 @@ class StoredFile(NamedTuple):
     always_read: bool = False
     """It is verified on every run, because a bad disk changes no file's time."""
 
+    spares: tuple[Path, ...] = ()
+    """Copies that may exist, and that idpad never makes."""
+
     def is_intact(self, content: bytes | None, pushed: Mapping[str, RemoteFile]) -> bool:
         """Not every file has a checksum of its own, so it is also compared with what was first pushed."""
         if content is None or not self.is_valid(content):
@@ -43,13 +46,11 @@ def stored_files(workspace: Workspace) -> Iterator[StoredFile]:
     """A file that lists others is read after it is yielded, so that the caller can repair it first."""
     cache = workspace.dvc.cache
 
-    def dvc_object(name: str, *paths: Path, required: bool = False) -> StoredFile:
+    def dvc_object(name: str, *paths: Path) -> StoredFile:
         key = object_key(name)
-        return StoredFile(key, [*paths, cache / key], partial(_has_md5, name[:32]), required)
+        return StoredFile(key, [*paths, cache / key], partial(_has_md5, name[:32]))
 
-    for pointer in sorted(workspace.root.glob(PACK_POINTERS)):
-        if name := tracked_md5(pointer):
-            yield dvc_object(name, pointer.with_suffix(""), required=True)
+    yield from pack_files(workspace)
     if catalog := tracked_md5(pointer_of(workspace.catalog)):
         yield dvc_object(catalog, workspace.catalog)
     # The catalog of every earlier data version is kept for `idpad restore`.
@@ -80,6 +81,15 @@ def stored_files(workspace: Workspace) -> Iterator[StoredFile]:
         names = sorted(set(score_files(index).values()))
     for name in names:
         yield StoredFile(object_key(name), [scores_folder(workspace) / name], partial(_has_md5, name))
+
+
+def pack_files(workspace: Workspace) -> Iterator[StoredFile]:
+    """DVC's cache holds a pack only if 0.1.0, or a `dvc` command run by hand, put it there."""
+    cache = workspace.dvc.cache
+    for pointer in sorted(workspace.root.glob(PACK_POINTERS)):
+        if name := tracked_md5(pointer):
+            key, is_valid = object_key(name), partial(_has_md5, name)
+            yield StoredFile(key, [pointer.with_suffix("")], is_valid, required=True, spares=(cache / key,))
 
 
 def model_files(workspace: Workspace, model: str, required: bool) -> Iterator[StoredFile]:

@@ -39,6 +39,11 @@ class Dvc:
         named = map(_cache_named_in, [self._config.with_name("config.local"), self._config])
         return next(filter(None, named), self.root / ".dvc/cache")
 
+    @property
+    def shares_cache(self) -> bool:
+        """Whether other projects may use the cache."""
+        return self.root not in self.cache.resolve().parents
+
     def caches(self) -> set[Path]:
         """Every cache that may hold idpad's objects: 0.1.0 followed the user's global and system settings."""
         from dvc.dirs import global_config_dir, system_config_dir

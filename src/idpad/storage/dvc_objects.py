@@ -8,6 +8,8 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
+from ..files import write_atomically
+
 
 def md5(content: bytes) -> str:
     return hashlib.md5(content, usedforsecurity=False).hexdigest()
@@ -20,6 +22,13 @@ def object_key(name: str) -> str:
 
 def pointer_of(path: Path) -> Path:
     return path.with_name(f"{path.name}.dvc")
+
+
+def write_pointer(path: Path) -> None:
+    """Write the .dvc file that `dvc add` would, without copying the file into DVC's cache."""
+    content = path.read_bytes()
+    text = f"outs:\n- md5: '{md5(content)}'\n  size: {len(content)}\n  hash: md5\n  path: {path.name}\n"
+    write_atomically(pointer_of(path), text.encode())
 
 
 def tracked_md5(pointer: Path | str) -> str | None:
