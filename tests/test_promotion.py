@@ -2,8 +2,9 @@ import pytest
 
 from idpad.dataset.catalog import read_catalog
 from idpad.errors import InputError
-from idpad.operations import promotion
+from idpad.operations import backup, promotion
 from idpad.operations.attempts import rules_digest
+from idpad.operations.changes import prepare
 from idpad.operations.creation import change_settings
 from idpad.operations.judging import _check_rolled_back
 from idpad.operations.publishing import publish
@@ -12,6 +13,7 @@ from idpad.registry.ledger import Entry
 from idpad.registry.models import Registry
 from idpad.serving.bundle import Bundle, Lineage
 from idpad.serving.model_store import ModelStore
+from idpad.storage.folder import FolderStore
 from idpad.storage.store import StoreError
 from idpad.workspace import Workspace
 
@@ -117,3 +119,34 @@ def test_a_warm_start_builds_on_the_last_candidate_with_sound_data_whatever_its_
     assert registry.starting_point() == models[start]
     registry.record(Entry(event="rolled_back", model=champion, champion=models[3]))
     assert registry.starting_point() == models[3]
+
+
+def test_a_network_that_models_share_is_stored_and_sent_once_and_repaired_everywhere(workspace, monkeypatch):
+    def holders():
+        return sorted(path for path in workspace.root.rglob("*") if path.is_file() and path.read_bytes() == b"shared")
+
+    def night(*bundles):
+        prepare(workspace)
+        models = promote(workspace, *bundles)
+        backup.push(workspace)
+        publish(workspace)
+        return models
+
+    (first,) = night(bundle(b"shared", b"1"))
+    copies, read, transfers = holders(), FolderStore.read, []
+    times = [path.stat().st_ctime_ns for path in copies]
+    with monkeypatch.context() as patch:
+        patch.setattr(FolderStore, "read", lambda store, key: transfers.append(store.root / key) or read(store, key))
+        night(bundle(b"shared", b"2"))
+    assert [path.relative_to(workspace.root).parts[0] for path in holders()] == ["published", "registry", "remote"]
+    assert [path.stat().st_ctime_ns for path in copies] == times
+    assert set(transfers) & set(copies) == {copies[1]}
+
+    for damaged in ([copies[0]], [copies[1]], [copies[2]], copies[1:]):
+        for path in damaged:
+            path.write_bytes(b"rotten")
+        night()
+        assert holders() == copies
+    roll_back(workspace)
+    published = ModelStore(workspace.store("published"))
+    assert (published.champion(), published.bundle(first).files["source.onnx"]) == (first, b"1")

@@ -39,11 +39,11 @@ RUN = [
     (r"rename .*checkpoint-", 2, KILL),
     (r"rename .*/candidate/source/outcome.json", 1, KILL),
     (r"rename .*/candidate/bundle/bundle.json", 1, KILL),
-    (r"rename .*/registry/models/\w+/source.onnx", 1, KILL),
+    (r"rename .*/registry/models/files/\w+", 2, KILL),
     (r"rename .*pad/registry/ledger.jsonl$", 1, KILL),
     (r"rename .*/registry/champion.json", 1, KILL),
     (r"rename .*/remote/idpad/registry/ledger.jsonl", 1, KILL),
-    (r"rename .*/published/models/\w+/source.onnx", 1, KILL),
+    (r"rename .*/published/models/files/\w+", 2, KILL),
     (r"rename .*/published/champion.json", 1, KILL),
 ]
 ERASURE = [

@@ -15,7 +15,7 @@ from serving.scenes import KNOWN, card, point
 from idpad import Detector
 from idpad.errors import IdpadError
 from idpad.serving.api import create_api
-from idpad.serving.model_store import POINTER, ModelStore
+from idpad.serving.model_store import POINTER, ModelStore, file_key
 from idpad.storage.store import open_store
 
 DARK = encode(np.full((64, 96, 3), (60, 0, 0), np.uint8), "PNG")
@@ -30,7 +30,9 @@ def test_the_detector_follows_the_pointer_and_outlasts_a_damaged_bundle(bucket, 
     detector = Detector(models.store.url, refresh_seconds=None)
     stricter = bundle_of(thresholds={"source": -50})
     new = point(models, models.put(stricter))
-    models.store.write(f"models/{new}/design.json", bundle_of(thresholds={"source": -999}).files["design.json"])
+    models.store.write(
+        file_key(stricter.contents, "design.json"), bundle_of(thresholds={"source": -999}).files["design.json"]
+    )
     assert (detector.refresh(), detector.model, detector.score(DARK, cropped=True).score) == (False, old, 40)
     assert f"design.json of model {new} is damaged" in detector.problem
     models.put(stricter)
@@ -47,7 +49,7 @@ def test_checksums_rewritten_to_match_are_caught_by_the_id(models, bundle_of):
 
 
 def test_a_bundle_from_a_later_release_says_to_upgrade(models):
-    models.store.write(f"models/{models.champion()}/bundle.json", b'{"format": 3}')
+    models.store.write(f"models/{models.champion()}/bundle.json", b'{"format": 4}')
     with pytest.raises(IdpadError, match="Upgrade idpad"):
         Detector(models.store.url)
 

@@ -56,8 +56,8 @@ def prepare(workspace: Workspace) -> None:
         Registry(workspace.registry).restore_ledger(remote_ledger or b"")
         repair.restore_pointers(workspace)
         repair.forget_replaced_packs(workspace, index)
-        repair.restore_files(workspace, stored_files(workspace))
-        repair.restore_champion(workspace)
+        if repair.restore_files(workspace, stored_files(workspace)):
+            repair.restore_champion(workspace)
         repair.check_catalog(workspace, index)
         repair.forget_lost_images(workspace, index, everywhere=index.fact("catalog") == "stale")
         resume_erasure(workspace)

@@ -113,18 +113,24 @@ def forget_replaced_packs(workspace: Workspace, index: Index) -> None:
                 pointer.unlink()
 
 
-def restore_files(workspace: Workspace, files: Iterable[StoredFile]) -> None:
-    """Verify each copy whose size or time has changed, and replace a bad one from another copy or the remote."""
+def restore_files(workspace: Workspace, files: Iterable[StoredFile]) -> list[StoredFile]:
+    """Verify each copy whose size or time has changed, and replace a bad one from another copy or the remote.
+
+    Returns the files that could not be restored.
+    """
     verified, pushed = Verified.read(workspace) or Verified(), last_push(workspace).files
     stamps: dict[str, list[int]] = {}
+    lost = []
     for file in files:
         doubted = [path for path in file.copies if file.always_read or verified.stamps.get(str(path)) != _stamp(path)]
         bad = [path for path in doubted if not file.is_intact(read_if_exists(path), pushed)]
         if bad and not _restore(workspace, file, bad, pushed):
+            lost.append(file)
             continue
         stamps |= {str(path): _stamp(path) for path in file.copies}
     if (stamps := verified.stamps | stamps) != verified.stamps:
         Verified(stamps={path: stamp for path, stamp in stamps.items() if Path(path).exists()}).write(workspace)
+    return lost
 
 
 def check_catalog(workspace: Workspace, index: Index) -> None:

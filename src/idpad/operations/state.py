@@ -113,6 +113,9 @@ class Published(StateFile, Pointer):
     """The champion pointer that the publishing target was last given."""
 
     file = "published.json"
+    target: str = ""
+    tags: dict[str, str] = {}
+    """Of the bundle's files there, by key. A file whose tag still matches is known to be intact."""
 
 
 class Verified(StateFile):

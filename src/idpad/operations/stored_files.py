@@ -11,7 +11,8 @@ from typing import NamedTuple
 from ..dataset.index import open_index
 from ..files import sha256
 from ..registry.models import Registry
-from ..serving.bundle import CONTENTS, DamagedBundleError, read_contents
+from ..serving.bundle import DamagedBundleError, read_contents
+from ..serving.model_store import contents_key, file_key
 from ..stages.graph import COMMANDS
 from ..storage.dvc_objects import md5, object_key, pointer_of, stage_outputs, tracked_md5
 from ..storage.git import OWN_FILES, PACK_POINTERS
@@ -32,14 +33,17 @@ class StoredFile(NamedTuple):
     always_read: bool = False
     """It is verified on every run, because a bad disk changes no file's time."""
 
+    has_checksum: bool = True
+    """Whether `is_valid` sees every change of the content."""
+
     spares: tuple[Path, ...] = ()
     """Copies that may exist, and that idpad never makes."""
 
     def is_intact(self, content: bytes | None, pushed: Mapping[str, RemoteFile]) -> bool:
-        """Not every file has a checksum of its own, so it is also compared with what was first pushed."""
+        """A file without a checksum of its own is also compared with what was first pushed."""
         if content is None or not self.is_valid(content):
             return False
-        return not self.key.startswith(PREFIX) or self.key not in pushed or pushed[self.key].md5 == md5(content)
+        return self.has_checksum or self.key not in pushed or pushed[self.key].md5 == md5(content)
 
 
 def stored_files(workspace: Workspace) -> Iterator[StoredFile]:
@@ -70,8 +74,12 @@ def stored_files(workspace: Workspace) -> Iterator[StoredFile]:
     registry = Registry(workspace.registry)
     entries, champion = registry.ledger.entries(), registry.champion()
     versions = {entry.data_version for entry in entries if entry.attempt}
-    for model in dict.fromkeys(entry.model for entry in entries if entry.model):
-        yield from (file._replace(always_read=model == champion) for file in model_files(workspace, model, False))
+    seen = set()  # Models share files. The champion comes first, so that each of its files is always read.
+    for model in dict.fromkeys(filter(None, [champion, *(entry.model for entry in entries)])):
+        for file in model_files(workspace, model, False):
+            if file.key not in seen:
+                seen.add(file.key)
+                yield file._replace(always_read=model == champion)
     versions |= {path.stem for path in workspace.registry.glob("data/*.parquet")}
     for version in sorted(filter(None, versions)):
         yield _registry_file(workspace, registry.catalog_path(version), _is_table)
@@ -93,11 +101,17 @@ def pack_files(workspace: Workspace) -> Iterator[StoredFile]:
 
 
 def model_files(workspace: Workspace, model: str, required: bool) -> Iterator[StoredFile]:
-    folder = workspace.registry / "models" / model
-    yield (listing := _registry_file(workspace, folder / CONTENTS, partial(_is_contents_of, model), required))
+    folder = workspace.registry
+    yield (
+        listing := _registry_file(workspace, folder / contents_key(model), partial(_is_contents_of, model), required)
+    )
     if content := _valid_content(listing):
-        for name, checksum in read_contents(content).checksums.items():
-            yield _registry_file(workspace, folder / name, partial(_has_sha256, checksum), required)
+        contents = read_contents(content)
+        for name, checksum in contents.checksums.items():
+            file = _registry_file(
+                workspace, folder / file_key(contents, name), partial(_has_sha256, checksum), required
+            )
+            yield file._replace(has_checksum=True)
 
 
 def read_if_exists(path: Path) -> bytes | None:
@@ -107,7 +121,7 @@ def read_if_exists(path: Path) -> bytes | None:
 def _registry_file(
     workspace: Workspace, path: Path, is_valid: Callable[[bytes], bool], required: bool = False
 ) -> StoredFile:
-    return StoredFile(f"{PREFIX}{path.relative_to(workspace.root)}", [path], is_valid, required)
+    return StoredFile(f"{PREFIX}{path.relative_to(workspace.root)}", [path], is_valid, required, has_checksum=False)
 
 
 def _valid_content(file: StoredFile) -> bytes | None:

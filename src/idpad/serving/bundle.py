@@ -10,7 +10,7 @@ from ..errors import IdpadError
 from ..files import sha256, short_digest
 from .config import ModelConfig
 
-FORMAT = 2
+FORMAT = 3
 CONTENTS = "bundle.json"
 REPAIR = "`idpad run` restores it if any copy is whole. If none is, `idpad rollback` puts an earlier model live."
 DESIGN, ARRAYS, SEGMENTER, FEATURES = "design.json", "arrays.safetensors", "segmenter.onnx", "features.onnx"
@@ -43,13 +43,16 @@ class Lineage(BaseModel):
 
 class Contents(BaseModel):
     format: int
-    checksums: dict[Annotated[str, Field(pattern=r"^\w+\.\w+$")], str]
+    checksums: dict[Annotated[str, Field(pattern=r"^\w+\.\w+$")], Annotated[str, Field(pattern="^[0-9a-f]{64}$")]]
     lineage: Lineage
 
     @property
     def model(self) -> str:
         """Two bundles that would score alike have one id, whatever their lineage."""
         return short_digest(self.checksums)
+
+    def dump(self) -> bytes:
+        return self.model_dump_json(indent=1).encode()
 
 
 @dataclass(frozen=True)
@@ -67,11 +70,9 @@ class Bundle:
         return cls(Contents(format=FORMAT, checksums=checksums, lineage=lineage), files)
 
     @classmethod
-    def read(cls, read: Callable[[str], bytes], model: str | None = None) -> Bundle:
-        """Read every file and verify it. A `model` id is a checksum of the checksums, and is verified too."""
-        contents = read_contents(read(CONTENTS))
-        if model and contents.model != model:
-            raise DamagedBundleError(f"The bundle stored as {model} is another model, or is damaged.")
+    def read(cls, read: Callable[[str], bytes], contents: Contents | None = None) -> Bundle:
+        """Read every file by its name, and verify it."""
+        contents = contents or read_contents(read(CONTENTS))
         files = {name: read(name) for name in contents.checksums}
         for name, checksum in contents.checksums.items():
             if sha256(files[name]) != checksum:
@@ -82,7 +83,7 @@ class Bundle:
         """The contents come last, so a bundle that has them is whole."""
         for name, content in self.files.items():
             write(name, content)
-        write(CONTENTS, self.contents.model_dump_json(indent=1).encode())
+        write(CONTENTS, self.contents.dump())
 
 
 class _Format(BaseModel):
