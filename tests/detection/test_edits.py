@@ -11,7 +11,7 @@ import torch
 from commands import CARDS
 
 from idpad.detection.cards import Cards
-from idpad.detection.edits.alignment import align, warp
+from idpad.detection.edits.alignment import align, identity_pose, warp, warp_by_gathering
 from idpad.detection.edits.designs import find_designs
 from idpad.detection.edits.pyramid import Pyramid
 from idpad.detection.edits.selection import balanced_sample
@@ -228,3 +228,11 @@ def test_a_retouch_changes_the_card_inside_its_box_alone(known):
 def test_a_card_size_that_has_no_whole_cells_is_refused(known):
     with pytest.raises(InputError, match=r"border\.card is \[340, 208\].*multiple of 16"):
         train_edit_network(cards_of(known, (340, 208)), SPECIES, RECIPE, SETTINGS.training)
+
+
+@pytest.mark.parametrize("spread", [0.0, 0.02, 2.0])
+def test_the_exported_warp_is_grid_sample_also_beyond_the_edges(spread):
+    generator = torch.Generator().manual_seed(0)
+    maps = torch.rand(2, 3, 13, 21, generator=generator)
+    pose = identity_pose(maps) + spread * torch.randn(2, 6, 2, generator=generator)
+    torch.testing.assert_close(warp_by_gathering(maps, pose), warp(maps, pose), atol=1e-4, rtol=0)

@@ -7,8 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import onnx
 import torch
+
+FEW_CHANNELS = 8
 
 
 def export_onnx(
@@ -25,7 +28,25 @@ def export_onnx(
     # The exporter's notes hold stack traces, with the paths of the machine that trained.
     for part in (graph, *graph.node, *graph.value_info, *graph.input, *graph.output, *graph.initializer):
         part.ClearField("metadata_props")
+    _pool_by_convolution(graph)
     return model
+
+
+def _pool_by_convolution(graph: onnx.GraphProto) -> None:
+    """ONNX Runtime's AveragePool is slow on a few channels. A depthwise convolution takes a third of the time."""
+    shapes = {value.name: value.type.tensor_type.shape.dim for value in (*graph.input, *graph.value_info)}
+    for number, node in enumerate(graph.node):
+        if node.op_type != "AveragePool" or len(shapes.get(node.input[0], ())) != 4:
+            continue
+        options = {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
+        channels, kernel = shapes[node.input[0]][1].dim_value, options["kernel_shape"]
+        if 0 < channels < FEW_CHANNELS and not any(options.get("pads", ())) and not options.get("ceil_mode"):
+            weights = np.full((channels, 1, *kernel), 1 / np.prod(kernel), np.float32)
+            graph.initializer.append(onnx.numpy_helper.from_array(weights, name := f"mean_{number}"))
+            inputs, strides = [node.input[0], name], options.get("strides", [1, 1])
+            node.CopyFrom(
+                onnx.helper.make_node("Conv", inputs, node.output, node.name, group=channels, strides=strides)
+            )
 
 
 def quantise(model: onnx.ModelProto) -> bytes:

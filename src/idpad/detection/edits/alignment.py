@@ -52,8 +52,23 @@ def align(details: Sequence[Tensor], artwork: Sequence[Artwork]) -> Tensor:
 
 
 def warp(maps: Tensor, pose: Tensor, padding: str = "zeros") -> Tensor:
+    if torch.compiler.is_exporting() and padding == "zeros":
+        return warp_by_gathering(maps, pose)
     grid = (quadratic_basis(maps) @ pose).reshape(-1, *maps.shape[2:], 2)
     return functional.grid_sample(maps, grid, padding_mode=padding, align_corners=False)
+
+
+def warp_by_gathering(maps: Tensor, pose: Tensor) -> Tensor:
+    """The same as `warp`, in operations that ONNX Runtime runs three times as fast as its GridSample."""
+    batch, channels, height, width = maps.shape
+    padded, stride = functional.pad(maps, (1, 2, 1, 2)).flatten(2), width + 3
+    across, down = (pose.transpose(1, 2) @ quadratic_basis(maps).T).split(1, 1)
+    x, y = ((each * (side / 2) + (side + 1) / 2).clamp(0, side + 1) for each, side in ((across, width), (down, height)))
+    left, top = x.floor(), y.floor()
+    index = (top * stride + left).long().expand(batch, channels, -1)
+    corners = [padded[..., offset:].gather(2, index) for offset in (0, 1, stride, stride + 1)]
+    upper, lower = (one + (other - one) * (x - left) for one, other in (corners[:2], corners[2:]))
+    return (upper + (lower - upper) * (y - top)).reshape(maps.shape)
 
 
 def shifted_correlation(details: Tensor, patterns: Tensor) -> Tensor:
