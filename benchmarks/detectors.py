@@ -1,6 +1,6 @@
 """The default recipe against the recipe of 0.1.0, a fine-tuned MobileNetV2 and a linear probe, on the same images.
 
-    python benchmarks/detectors.py [screens] [forgeries] [generated] [default] [0.1.0] [fine-tune] [probe]
+    python benchmarks/detectors.py [screens] [forgeries] [generated] [default] [fast] [0.1.0] [fine-tune] [probe]
 
 With no argument it runs every recipe on every set, in one to two hours of one core. `forgeries` needs IDPAD_TEST_DATA,
 and `screens` needs IDPAD_RECAPTURES: a folder of cropped photos whose labels.csv names each one's source as `device`.
@@ -36,6 +36,7 @@ def recipes(fine_tune: FineTune, seconds: float) -> Iterator[tuple[str, Recipe]]
 
     every: dict[str, Recipe] = {
         "default": default,
+        "fast": lambda table: train_stages(preset("fast"), table),
         "0.1.0": lambda table: train_stages(preset("fine_tune", **steps), table),
         "fine-tune": lambda table: fine_tune.train(table, max(times)),
         "probe": linear_probe,
@@ -60,9 +61,13 @@ def cross_validate(
     return table.assign(score=scores), float(np.mean(times))
 
 
-def screens() -> None:
+def screens_in_folds() -> tuple[pd.DataFrame, pd.Series]:
     table = cards.from_variable("IDPAD_RECAPTURES")
-    fold = (table["device"].str[1:].astype(int) - 1) % 3
+    return table, (table["device"].str[1:].astype(int) - 1) % 3
+
+
+def screens() -> None:
+    table, fold = screens_in_folds()
     parts = {"all": table["device"].unique(), "matched scenes": MATCHED_SCENES, "not designed on": NOT_DESIGNED_ON}
     header(f"Real screens: {len(table):,} photos, three folds by source", [*parts, "range over sources"])
     for name, recipe in recipes(FineTune((448, 288), 1e-3), 75):
@@ -79,6 +84,8 @@ def forgeries() -> None:
     donors = table["donor"].map(dict(zip(table["subject"], fold, strict=True)))
     header(f"Real forgeries: {len(table)} cards, five folds by subject", ["all", "not designed on"])
     for name, recipe in recipes(FineTune((448, 288), 1e-3), 45):
+        if name == "fast":  # It has the default's border stage.
+            continue
         scored, seconds = cross_validate(recipe, table, fold, donors)
         row(name, [eer_with_interval(scored), eer_with_interval(scored[fold >= 2])], seconds)
 

@@ -67,20 +67,23 @@ class Embeddings:
         return sum(self._known[path][1] for path in table.index)
 
 
-def default_backbone() -> bytes:
-    settings = preset("default")
+def backbone_of(settings: Settings) -> bytes:
     if not (path := FOLDER / f"features-{short_digest(settings.source.model_dump())}.onnx").exists():
         write_atomically(path, export_features(settings))
     return path.read_bytes()
 
 
-@cache
-def default_embeddings() -> Embeddings:
-    session = open_session(default_backbone(), 1)
-    return Embeddings(
-        lambda card: session.run(None, {"pixels": card[None]})[0][0].astype(np.float16),
-        Framing(preset("default").source.card),
-    )
+def embeddings_of(settings: Settings) -> Embeddings:
+    if (key := short_digest(settings.source.model_dump())) not in _EMBEDDINGS:
+        session = open_session(backbone_of(settings), 1)
+        _EMBEDDINGS[key] = Embeddings(
+            lambda card: session.run(None, {"pixels": card[None]})[0][0].astype(np.float16),
+            Framing(settings.source.card),
+        )
+    return _EMBEDDINGS[key]
+
+
+_EMBEDDINGS: dict[str, Embeddings] = {}
 
 
 def train_stage(settings: Settings, stage: str, table: pd.DataFrame) -> tuple[Scorer, float]:
@@ -89,7 +92,7 @@ def train_stage(settings: Settings, stage: str, table: pd.DataFrame) -> tuple[Sc
     species = sorted(name for name in set(table["label"]) if SPECIES.get(name) == stage)
     rows = table[table["label"].isin([BONA_FIDE, *species])]
     if recipe.method == "linear_probe":
-        embed = default_embeddings()
+        embed = embeddings_of(settings)
         features, start = embed(rows), time.process_time()
         head, _ = fit_linear_head(features, rows, species, recipe.penalty, settings.training.recovered_weight)
         seconds = time.process_time() - start + embed.seconds(rows)

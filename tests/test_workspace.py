@@ -77,6 +77,7 @@ def test_settings_saved_on_windows_read_the_same(tmp_path):
     [
         ("default", 0.02, 800),
         ("small", 0.25, 800),
+        ("fast", 0.02, 800),
         ("large", 0.02, 800),
         ("fine_tune", 0.02, 672),
         ("paper", 0.02, 448),

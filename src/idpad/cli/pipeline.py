@@ -17,7 +17,7 @@ def init(
     remote: Annotated[str | None, typer.Option(metavar="URL", help="The DVC remote and backup.")] = None,
     publish: Annotated[str | None, typer.Option(metavar="URL", help="Where champions go.")] = None,
     preset: Annotated[
-        Literal["default", "small", "large", "fine_tune", "paper"], typer.Option(help="Starting settings.")
+        Literal["default", "small", "fast", "large", "fine_tune", "paper"], typer.Option(help="Starting settings.")
     ] = "default",
     workspace: WorkspaceOption = HERE,
     as_json: JsonOption = False,
