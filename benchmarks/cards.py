@@ -11,9 +11,10 @@ from idpad.detection.cards import Cards
 from idpad.files import short_digest
 from idpad.imaging.framing import Framing
 from idpad.segmentation.starter import STARTER
+from idpad.serving.cascade import load_on_cpu
 from idpad.serving.lazy_image import LazyImage
 from idpad.stages.cache import cached_rows
-from idpad.stages.inference import FindCards
+from idpad.stages.jobs import FindCards
 from idpad.synthesis.sets import COUNTRIES, SetPlan, generate_set
 
 FOLDER = Path(__file__).resolve().parents[1] / "build/benchmarks"
@@ -56,7 +57,7 @@ def located(folder: Path) -> pd.DataFrame:
     job = FindCards(STARTER.read_bytes())
 
     def locate(new):
-        work = job.load()
+        work = job.load(load_on_cpu)
         return (work(LazyImage.of(read(path)), cropped) for path, cropped in new["cropped"].items())
 
     return table.join(

@@ -68,10 +68,6 @@ def try_candidate(
     stages.choose_segmenter(workspace)
     stages.plan(workspace, data_version, full, keep_networks, own_model)
     for name in COMMANDS:
-        if workspace.settings.compute.dask:
-            from .workers import run_on_dask  # It loads the networks' libraries, which a quiet night can do without.
-
-            run_on_dask(workspace, name)
         stages.stage(workspace, name)
     entry = release.gate(workspace)
     if not release.promote(workspace, entry, decisions):

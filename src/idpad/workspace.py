@@ -35,6 +35,7 @@ class Workspace:
         self.spool = self.private / "spool"
         self.cache = self.private / "cache"
         self.results = self.private / "results"
+        self.capture_results = self.private / "capture_results"
         self.unpushed = self.private / "unpushed"
         self.pictures = self.private / "pictures"
         self.dvc_site_cache = self.private / "dvc"

@@ -6,7 +6,7 @@ import pytest
 import torch
 from commands import CARDS
 
-from idpad.detection.features import TorchBackbone, create_features
+from idpad.detection.features import create_features, torch_runner
 from idpad.detection.linear_probe import fit_linear_head
 from idpad.gate.integrity import MAX_SCORE_GAP
 from idpad.segmentation.annotations import parse_quad
@@ -30,7 +30,7 @@ def test_a_head_fitted_on_the_gpus_features_scores_alike_on_the_exported_ones(tm
         cards = zip(rows["path"], map(parse_quad, rows["quad"]), strict=True)
         return np.array([network.first_output(LazyImage.of(tmp_path / path), quad) for path, quad in cards], np.float32)
 
-    on_gpu = features(TorchBackbone(*exported, create_features(settings, None)), rows)
+    on_gpu = features(Network(*exported, lambda *_: torch_runner(create_features(settings, None))), rows)
     head, _ = fit_linear_head(on_gpu, rows, ["display", "print"], settings.source.penalty, 1)
-    gap = np.abs((features(Network(*exported, threads=8), rows[:8]) - on_gpu[:8]) @ head.matrix).max()
+    gap = np.abs((features(Network(*exported), rows[:8]) - on_gpu[:8]) @ head.matrix).max()
     assert gap < MAX_SCORE_GAP / 3

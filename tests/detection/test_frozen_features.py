@@ -9,19 +9,24 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
 from idpad.dataset.samples import balanced_sample
-from idpad.detection.features import FrozenFeatures, TorchBackbone, create_features
+from idpad.detection.cards import Cards
+from idpad.detection.features import FrozenFeatures, create_features, torch_runner
 from idpad.detection.linear_probe import fit_linear_head
 from idpad.detection.networks import RegionNetwork
 from idpad.errors import InputError
+from idpad.imaging.framing import Framing
 from idpad.imaging.geometry import full_frame
 from idpad.operations.creation import change_settings
-from idpad.operations.result_files import delete_results
 from idpad.segmentation.runtime import open_session
 from idpad.serving.cascade import Network
 from idpad.serving.config import NetworkConfig
 from idpad.settings import load_settings, read_preset, settings_with
+from idpad.stages import card_cache
 from idpad.stages.backbones import backbones, export_features
-from idpad.stages.stored_image import StoredImage
+from idpad.stages.loading import gives_same_features
+from idpad.stages.result_files import delete_results
+from idpad.stages.stored_image import ResultFiles, StoredImage
+from idpad.vocabulary import CORNERS
 from idpad.workspace import Workspace
 
 OWN_NETWORKS = """
@@ -122,7 +127,9 @@ def test_the_users_own_network_gives_the_same_features_in_onnx_and_in_pytorch(ow
     settings = source(network="own_networks:convolution", int8=False)
     exported = export_features(settings), NetworkConfig(card=(336, 208))
     (features,) = Network(*exported).outputs(CARD, full_frame(CARD))
-    (in_torch,) = TorchBackbone(*exported, create_features(settings, None)).outputs(CARD, full_frame(CARD))
+    (in_torch,) = Network(*exported, lambda *_: torch_runner(create_features(settings, None))).outputs(
+        CARD, full_frame(CARD)
+    )
     assert features.shape == (10,)
     np.testing.assert_allclose(features, in_torch, atol=1e-3)
 
@@ -148,7 +155,7 @@ def test_results_are_computed_once_and_again_if_damaged_or_erased(tmp_path):
     decoded, corner = [], CARD[0, :8, 0]
 
     def result(image, argument=b""):
-        stored = StoredImage(lambda: decoded.append(image) or CARD, tmp_path, image * 64)
+        stored = StoredImage(lambda: decoded.append(image) or CARD, ResultFiles(tmp_path), image * 64)
         return stored.cached("network", argument, lambda: stored.photo.overview()[0][0, :8, 0]).tolist()
 
     assert result("a") == result("a") == result("a", b"another quad") == corner.tolist()
@@ -177,3 +184,37 @@ def test_settings_of_format_1_keep_their_recipe_until_their_stage_sections_are_d
     assert old.source == expected.source.model_copy(update={"epochs": 3})
     params.write_text("gate: {max_apcer: 0.1}")
     assert load_settings(params).source.method == "linear_probe"
+
+
+def test_a_large_photo_is_decoded_once_for_training_and_its_card_is_bounded_and_erasable(tmp_path, monkeypatch):
+    framing, reads = Framing((32, 20)), []
+    sizes = {"a" * 64: 5000, "b" * 64: 100, "c" * 64: 5000, "d" * 64: 5000}
+    table = pd.DataFrame([full_frame(CARD).ravel()] * 4, list(sizes), CORNERS)
+    monkeypatch.setattr(card_cache, "MAX_BYTES", 2 * 3 * 32 * 20)
+
+    def night(rows):
+        cache = card_cache.card_cache(tmp_path, "border", framing, {image: sizes[image] for image in rows.index})
+        reads.clear()
+        cards = Cards(rows, lambda image: reads.append(image[0]) or CARD, framing, cache)
+        for position in range(len(rows)):
+            np.testing.assert_array_equal(cards.card(position), framing(CARD, full_frame(CARD)))
+        return "".join(reads), sorted(path.name[0] for path in tmp_path.glob("*/*"))
+
+    assert night(table) == ("abcd", ["a", "c"])
+    assert night(table) == ("bd", ["a", "c"])
+    assert night(table[1:]) == ("bd", ["c", "d"])
+    delete_results(tmp_path, lambda image: image == "c" * 64)
+    assert night(table[1:])[0] == "bc"
+
+
+def test_the_gpu_is_used_only_if_it_gives_the_exported_features():
+    features = np.random.default_rng(0).normal(size=(1, 50))
+
+    def agrees(runner):
+        return gives_same_features(runner, lambda cards: [features], CARD[None])
+
+    assert agrees(lambda cards: [features + 1e-3])
+    assert not agrees(lambda cards: [features + 0.1])
+    assert not agrees(lambda cards: [features[:, 1:]])
+    assert not agrees(lambda cards: [features * np.nan])
+    assert not agrees(lambda cards: [cards[0, 10_000]])

@@ -7,32 +7,99 @@ import sys
 import pandas as pd
 import pytest
 import safetensors.numpy
-from commands import IDPAD, dvc, idpad
+from commands import IDPAD, deliver, dvc
 from servers import free_port
 
+from idpad.dataset.catalog import read_catalog
+from idpad.dataset.index import open_index
+from idpad.dataset.packs import Packs
+from idpad.errors import IdpadError
+from idpad.files import sha256
+from idpad.ingest.inspection import inspect_image
+from idpad.ingest.source import ingest_source
 from idpad.operations.creation import change_settings
+from idpad.registry.models import Registry
+from idpad.stages import inference
+from idpad.stages.inference import score_images
+from idpad.stages.intake import Measure, measure_on_dask
+from idpad.stages.shards import SHARD_IMAGES, run_on_dask
+from idpad.workspace import Workspace
 
 pytestmark = pytest.mark.xdist_group("story")
 
 
-def test_dask_workers_that_see_only_the_remote_give_the_same_results(story):
+@pytest.fixture
+def dask():
     from distributed import Client, LocalCluster
 
-    root = story.rewind(1)
-    expected = {path.name: pd.read_parquet(path) for path in (root / ".idpad/cache").glob("[qs]*.parquet")}
-    shutil.rmtree(root / ".idpad/cache")
     options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
-        change_settings(
-            root / "params.yaml", {"compute": {"dask": cluster.scheduler_address}, "gate": {"max_latency_ms": 2000}}
-        )
-        assert idpad("run", "-w", root, "--json").json["model"] == story.first
-        assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) >= 2
-    assert len(expected) == 2
-    for name, table in expected.items():
-        found = pd.read_parquet(root / ".idpad/cache" / name)
-        columns = table.columns.drop("milliseconds", errors="ignore")
-        pd.testing.assert_frame_equal(found[columns], table.loc[found.index, columns])
+        yield client
+
+
+def on_dask(root, dask):
+    change_settings(root / "params.yaml", {"compute": {"dask": dask.scheduler.address}})
+    return Workspace(root)
+
+
+def test_dask_workers_decode_and_score_as_this_machine_does_and_finished_shards_are_kept(story, dask, monkeypatch):
+    workspace = on_dask(story.rewind(1), dask)
+    images = read_catalog(workspace.catalog).head(3 * SHARD_IMAGES)
+    bundle = Registry(workspace.registry).bundle(story.first)
+
+    def scores():
+        shutil.rmtree(workspace.cache, ignore_errors=True)
+        return score_images(workspace, bundle, images).drop(columns="milliseconds")
+
+    def forget_results():
+        shutil.rmtree(workspace.results)
+
+    with monkeypatch.context() as local:
+        local.setattr(inference, "wants_dask", lambda *_: False)
+        forget_results()
+        expected = scores()
+    forget_results()
+
+    def cut_short(*arguments):
+        yield next(shards := run_on_dask(*arguments))
+        shards.close()
+        raise KeyboardInterrupt
+
+    sent = []
+    monkeypatch.setattr(Packs, "read", lambda *_: pytest.fail("An image was read here."))
+    monkeypatch.setattr(inference, "run_on_dask", cut_short)
+    with pytest.raises(KeyboardInterrupt):
+        scores()
+    monkeypatch.setattr(inference, "run_on_dask", lambda *given: sent.extend(given[2]) or run_on_dask(*given))
+    pd.testing.assert_frame_equal(scores(), expected)
+    assert [image for image, _ in sent] == images.index[SHARD_IMAGES:].tolist()
+    assert not list(workspace.remote.entries("idpad/jobs/"))
+
+    new = deliver(
+        workspace.root / "inbox/production/new", subjects=SHARD_IMAGES + 1, first_subject=900, labels=("print",)
+    )
+    with open_index(workspace.index) as index:
+        ingest_source(index, workspace.settings, workspace.store("inbox"), workspace.spool)
+        waiting = index.unmeasured_images()
+        gone = next(new.rglob("*.jpg"))
+        content = gone.read_bytes()
+        gone.write_bytes(b"replaced since it was downloaded")
+        measure_on_dask(workspace, index)
+        assert list(index.unmeasured_images()) == [sha256(content)]
+        other = next(image for image in waiting if image != sha256(content))
+        stored = index.column("SELECT signature FROM images WHERE image = ?", other)
+    assert stored == [inspect_image((workspace.spool / other).read_bytes()).signature]
+
+
+def test_a_scheduler_that_does_not_answer_is_named(story):
+    from dask import config
+
+    change_settings((root := story.rewind(1)) / "params.yaml", {"compute": {"dask": f"tcp://127.0.0.1:{free_port()}"}})
+    with (
+        config.set({"distributed.comm.timeouts.connect": "0.2s"}),
+        pytest.raises(IdpadError, match="No Dask scheduler"),
+    ):
+        next(run_on_dask(Workspace(root), Measure(), [], None))
 
 
 def test_two_training_processes_take_the_same_steps_as_one(story, monkeypatch):

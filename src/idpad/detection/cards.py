@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -13,22 +13,36 @@ from ..imaging.geometry import card_transform, project
 from ..imaging.photo import Photo
 from ..vocabulary import CORNERS, Image, Quad
 
-CACHE_BYTES = 2**30
+MEMORY_BYTES = 2**30
+
+CardCache = Callable[[str, Quad, Callable[[], Image]], Image]
+"""Gives the card of this image and quad, and calls the function only if it does not have it."""
+
+
+def no_cache(image: str, quad: Quad, rectify: Callable[[], Image]) -> Image:
+    return rectify()
 
 
 class Cards:
-    """The rows of `table`, which is indexed by image and has the CORNERS, by position.
+    """The rows of `table`, which is indexed by image and has the CORNERS, by position. Recent cards stay in memory."""
 
-    Decoding and warping a capture is faster than decoding a lossless copy of its card, so no crop is ever
-    written to disk: the cache of a segmentation is its quad.
-    """
-
-    def __init__(self, table: pd.DataFrame, read: Callable[[str], bytes], framing: Framing) -> None:
+    def __init__(
+        self, table: pd.DataFrame, read: Callable[[str], bytes], framing: Framing, cache: CardCache = no_cache
+    ) -> None:
         self.table, self.framing, self.size = table, framing, framing.size
-        self._quads = table[CORNERS].to_numpy(np.float32).reshape(-1, 4, 2)
+        self._quads = quads = table[CORNERS].to_numpy(np.float32).reshape(-1, 4, 2)
+
         # Not methods: a cache that referred back to this object would keep its gigabyte until a full collection.
-        self.capture = partial(_capture, read, table.index, self._quads, self.size)
-        self.card = lru_cache(CACHE_BYTES // (3 * math.prod(self.size)))(partial(_card, self.capture, framing))
+        def capture(position: int) -> tuple[Image, Quad]:
+            return Photo(read(table.index[position])).card(quads[position], framing.size)
+
+        @lru_cache(MEMORY_BYTES // (3 * math.prod(self.size)))
+        def card(position: int) -> Image:
+            pixels = cache(table.index[position], quads[position], lambda: framing(*capture(position)))
+            pixels.flags.writeable = False
+            return pixels
+
+        self.capture, self.card = capture, card
 
     def __len__(self) -> int:
         return len(self.table)
@@ -43,15 +57,3 @@ class Cards:
         points = project(sides, card_transform(self._quads[position], self.size, self.framing.margin))
         box = np.clip([points.min(0), points.max(0)], 0, self.size).astype(np.float32)
         return box.ravel() if (box[1] - box[0]).min() >= 2 else None
-
-
-def _capture(
-    read: Callable[[str], bytes], images: pd.Index, quads: NDArray[np.float32], size: tuple[int, int], position: int
-) -> tuple[Image, Quad]:
-    return Photo(read(images[position])).card(quads[position], size)
-
-
-def _card(capture: Callable[[int], tuple[Image, Quad]], framing: Framing, position: int) -> Image:
-    card = framing(*capture(position))
-    card.flags.writeable = False
-    return card

@@ -6,13 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..serving.cascade import Network
-from ..serving.config import NetworkConfig
-from ..serving.lazy_image import Array
+from ..serving.cascade import Runner
 from ..settings import Settings, StageRecipe
 from ..training.devices import DEVICE
 from ..training.models import FeatureLevels, Level, patch_size
-from ..vocabulary import Image, Quad
 
 
 class FrozenFeatures(nn.Module):
@@ -56,15 +53,10 @@ def create_features(settings: Settings, weights: Path | None) -> FrozenFeatures:
     return FrozenFeatures(settings.source, weights)
 
 
-class TorchBackbone(Network):
+def torch_runner(module: FrozenFeatures) -> Runner:
     """Computes the features of an exported file with the module that it was exported from, on the best device."""
-
-    def __init__(self, content: bytes, config: NetworkConfig, module: FrozenFeatures) -> None:
-        super().__init__(content, config)
-        self._module = module.to(DEVICE)
-
-    def outputs(self, image: Image, quad: Quad) -> list[Array]:
-        return [self._module(torch.tensor(self._frame(image, quad)[None], device=DEVICE))[0].cpu().numpy()]
+    module = module.to(DEVICE)
+    return lambda cards: [module(torch.tensor(cards, device=DEVICE)).cpu().numpy()]
 
 
 def _mosaic_pixels(recipe: StageRecipe, axis: int) -> Tensor:

@@ -15,10 +15,11 @@ from ..parallel import map_threads
 from ..settings import Settings
 from ..storage.store import RefusedError
 from .budget import FILE_BYTES
-from .download import COPIES, NO_MEMORY
+from .download import NO_MEMORY
 from .inspection import inspect_image
 from .requests import AddRequest, scan_request
 from .scan import SourceFile
+from .space import COPIES
 from .suite import check
 
 SAMPLE = 200

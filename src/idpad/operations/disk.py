@@ -8,8 +8,8 @@ from ..errors import IdpadError
 from ..registry.models import Registry
 from ..stages.manifests import is_registered
 from ..stages.plans import IMAGES
+from ..stages.result_files import delete_old_networks, delete_results
 from ..workspace import Workspace
-from .result_files import delete_old_networks, delete_results
 
 MIN_FREE_BYTES = 2**29
 
@@ -35,6 +35,7 @@ def trim_caches(workspace: Workspace) -> None:
         if path not in quads and path.stem.rpartition("-")[2] not in current:
             path.unlink()
     delete_old_networks(workspace.results)
+    delete_old_networks(workspace.capture_results)
     if is_registered(workspace):
         return  # Its manifests leave out most of the training images, which the next run needs.
     used = {

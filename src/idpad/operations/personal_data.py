@@ -11,9 +11,9 @@ from ..dataset.catalog import read_table, write_table
 from ..dataset.index import Index
 from ..dataset.index.erasures import OBJECTS_TO_PURGE
 from ..dataset.packs import Packs, list_packs, members_of, write_pack
+from ..stages.result_files import delete_results
 from ..storage.dvc_objects import md5, pointer_of
 from ..workspace import Workspace
-from .result_files import delete_results
 from .state import StateFile
 from .stored_scores import erase_scores, scores_folder
 

@@ -1,6 +1,6 @@
 """The checks that a card passes through. Calibration, the gate and serving all run this code."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -23,17 +23,28 @@ INSPECTED = (800, 500)
 """From this size of a card on, its measured quality and its appearance no longer depend on the size."""
 
 
+Runner = Callable[[Array], list[Array]]
+"""From a batch of cards to a network's outputs."""
+Loader = Callable[[bytes, NetworkConfig], Runner]
+"""Prepares an ONNX file to be run."""
+
+
+def load_on_cpu(content: bytes, config: NetworkConfig, threads: int = 1) -> Runner:
+    session = open_session(content, threads)
+    name = session.get_inputs()[0].name
+    return lambda cards: session.run(None, {name: cards})
+
+
 class Network:
     """An ONNX file that takes a card, and the framing that it expects."""
 
-    def __init__(self, content: bytes, config: NetworkConfig, threads: int = 1) -> None:
-        self._session, self._frame = open_session(content, threads), config.frame
+    def __init__(self, content: bytes, config: NetworkConfig, load: Loader = load_on_cpu) -> None:
+        self._run, self._frame = load(content, config), config.frame
         self._method = short_digest([sha256(content), config.frame, __version__])
         self._dtype, self._scale = np.float16 if config.frozen else np.float32, config.registered
 
     def outputs(self, image: Image, quad: Quad) -> list[Array]:
-        card = {self._session.get_inputs()[0].name: self._frame(image, quad)[None]}
-        return [output[0] for output in self._session.run(None, card)]
+        return [output[0] for output in self._run(self._frame(image, quad)[None])]
 
     def first_output(self, image: LazyImage, quad: Quad) -> Array:
         """`quad` is in the file's pixels. Frozen features are rounded to float16, which halves their cache."""
@@ -67,7 +78,7 @@ class Finding(NamedTuple):
 
 
 class Cascade:
-    def __init__(self, files: Mapping[str, bytes], threads: int = 1) -> None:
+    def __init__(self, files: Mapping[str, bytes], load: Loader = load_on_cpu) -> None:
         self.config = ModelConfig.model_validate_json(files[DESIGN])
         arrays = safetensors.numpy.load(files[ARRAYS])
         self.routes = {name: (own, arrays[prototypes_key(name)]) for name, own in self.config.routes.items()}
@@ -76,10 +87,10 @@ class Cascade:
         frozen = [name for name in configs if configs[name].frozen]
         self._heads = {name: open_session(files[f"{name}.onnx"], 1) for name in frozen}
         self.networks = {
-            name: Network(files[f"{name}.onnx"], configs[name], threads) for name in configs if name not in frozen
+            name: Network(files[f"{name}.onnx"], configs[name], load) for name in configs if name not in frozen
         }
         if frozen:
-            self.networks |= dict.fromkeys(frozen, Network(files[FEATURES], configs[frozen[0]], threads))
+            self.networks |= dict.fromkeys(frozen, Network(files[FEATURES], configs[frozen[0]], load))
 
     def run(self, stage: str, image: LazyImage, quad: Quad) -> NDArray[np.float32]:
         """A stage's evidence for each species or, for the prototypes, the embedding."""

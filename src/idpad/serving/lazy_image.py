@@ -23,8 +23,12 @@ class LazyImage:
         return cls(lambda: capture)
 
     @cached_property
+    def capture(self) -> Capture:
+        return self._load()
+
+    @cached_property
     def photo(self) -> Photo:
-        return Photo(self._load())
+        return Photo(self.capture)
 
     def cached(self, method: str, argument: bytes, compute: Callable[[], Array]) -> Array:
         """The result of `compute`. `method` is a digest of how it computes, and `argument` its other input."""

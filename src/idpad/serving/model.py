@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -19,7 +20,7 @@ from ..segmentation.segmenter import Location, Segmenter
 from ..vocabulary import STAGES, UNKNOWN_TYPE, Capture, Image, Quad
 from .artwork import is_blank
 from .bundle import SEGMENTER, Bundle
-from .cascade import INSPECTED, Cascade, card_appearance
+from .cascade import INSPECTED, Cascade, Loader, card_appearance, load_on_cpu
 from .clips import Choice, Frame, choose_frame, numbered_frames
 from .lazy_image import Array, LazyImage
 from .quality import SEVERAL_CARDS, Quality, assess
@@ -59,9 +60,9 @@ class _Inspection(BaseModel):
 
 
 class Model:
-    def __init__(self, bundle: Bundle, threads: int = 1) -> None:
+    def __init__(self, bundle: Bundle, threads: int = 1, load: Loader | None = None) -> None:
         self.id = bundle.contents.model
-        self.cascade = Cascade(bundle.files, threads)
+        self.cascade = Cascade(bundle.files, load or partial(load_on_cpu, threads=threads))
         self._segmenter = Segmenter(bundle.files[SEGMENTER], threads)
         self._location = short_digest([bundle.contents.checksums[SEGMENTER], __version__])
         self._inspection = short_digest([self._location, self.cascade.recogniser.digest])
@@ -101,9 +102,11 @@ class Model:
 
     def score_image(self, image: LazyImage, cropped: bool = False, document_type: str | None = None) -> Result:
         def inspect() -> Array:
-            return np.array(self._inspect(image, cropped).model_dump_json())
+            return np.frombuffer(self._inspect(image, cropped).model_dump_json().encode(), np.uint8)
 
-        card = _Inspection.model_validate_json(str(image.cached(self._inspection, bytes([bool(cropped)]), inspect)))
+        card = _Inspection.model_validate_json(
+            image.cached(self._inspection, bytes([bool(cropped)]), inspect).tobytes()
+        )
         if card.quad is None:
             return self.no_response(None, card.problems)
         named = document_type if document_type and document_type != UNKNOWN_TYPE else card.document_type

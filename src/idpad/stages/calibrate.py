@@ -23,9 +23,9 @@ from ..settings import GateRules
 from ..vocabulary import BONA_FIDE, STAGES, UNKNOWN_TYPE, Quad
 from ..workspace import Workspace
 from .export import network_files
-from .inference import score_images
+from .inference import map_cards, score_images
+from .loading import pipeline_loader
 from .plans import HELD_OUT_IMAGES, IMAGES, LEFT_OUT, OUTCOME, PLAN, THRESHOLDS, CalibrationPlan, TrainingOutcome
-from .stored_image import map_cards
 
 # Above every score, because a very poor photograph gets a response only if it is rejected.
 DRAFT_THRESHOLD = 1e6
@@ -66,9 +66,11 @@ class _ModelBuilder:
 
     def learn_document_types(self) -> None:
         labels = self._support[["document_type", "group"]].assign(bona_fide=self._support["label"] == BONA_FIDE)
+        # A type's attacks count only if it has no bona fide image, so the others need not be decoded.
+        labels = labels[labels["bona_fide"] | ~labels.groupby("document_type")["bona_fide"].transform("any")]
         cards = map_cards(
             self._workspace,
-            self._support,
+            self._support.loc[labels.index],
             lambda image, quad: card_appearance(*image.photo.card(quad, INSPECTED)),
             "Learning document types",
         )
@@ -173,4 +175,4 @@ class _ModelBuilder:
     @cached_property
     def _cascade(self) -> Cascade:
         """With the networks and the templates. Its routes are set by whoever needs them."""
-        return Cascade(self._networks | self.files())
+        return Cascade(self._networks | self.files(), pipeline_loader(self._workspace))

@@ -1,8 +1,6 @@
-"""Scores for recent unlabelled captures. Their bytes are read, scored and dropped."""
+"""Scores for recent unlabelled captures. No pixel is stored, and results are kept only while a capture is sampled."""
 
 import time
-from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 
@@ -10,14 +8,17 @@ from .. import __version__
 from ..dataset.columns import ImageLabels
 from ..dataset.index import Index
 from ..files import sha256
-from ..imaging.decoding import MAX_BYTES, UnreadableImageError
+from ..imaging.decoding import MAX_BYTES
 from ..parallel import map_threads
 from ..registry.models import Registry
-from ..serving.model import Model
 from ..storage.store import RefusedError, uri_reader
 from ..workspace import Workspace
 from .cache import cached_rows
+from .image_sources import Address, ImageSource
+from .inference import map_job
+from .jobs import Row, ScoreCaptures
 from .logged_verdicts import least_sure
+from .result_files import delete_results
 
 
 def recent_captures(workspace: Workspace, index: Index) -> pd.DataFrame:
@@ -66,21 +67,18 @@ def _with_labels(rows: pd.DataFrame) -> pd.DataFrame:
 def score_captures(workspace: Workspace, model_id: str, captures: pd.DataFrame) -> pd.DataFrame:
     """`captures` with `score` and `document_type`, less those that are gone or are no image."""
 
-    def score_all(new: pd.DataFrame) -> Iterator[dict[str, Any]]:
-        model = Model(Registry(workspace.registry).bundle(model_id))
-        read = uri_reader(workspace.settings.intake.threads)
+    uris, read = captures["uri"].to_dict(), uri_reader(workspace.settings.intake.threads)
+    source = ImageSource(
+        lambda name: read(uris[name]), lambda name: Address.of_uri(uris[name]), workspace.capture_results
+    )
+    delete_results(source.results, lambda name: name not in uris)
 
-        def score(row: tuple[str, bool]) -> dict[str, Any]:
-            try:
-                result = model.score(read(row[0]), cropped=row[1])
-            except RefusedError, UnreadableImageError:
-                return {"readable": False, "score": None, "document_type": ""}
-            return {"readable": True, "score": result.score, "document_type": result.document_type or ""}
-
-        return map_threads(score, new[["uri", "cropped"]].to_numpy().tolist(), f"Scoring captures with {model_id}")
+    def score_all(new: pd.DataFrame) -> list[Row]:
+        job = ScoreCaptures(Registry(workspace.registry).bundle(model_id))
+        return map_job(workspace, job, source, list(new["cropped"].items()))
 
     cache = workspace.cache / f"captures-{__version__}-{model_id}.parquet"
-    scored = cached_rows(cache, captures, score_all, ["readable", "score", "document_type"], forget_others=True)
-    scored = captures.join(scored.astype({"readable": bool, "score": float, "document_type": str}))
+    scored = cached_rows(cache, captures, score_all, list(ScoreCaptures.columns), forget_others=True)
+    scored = captures.join(scored.astype(ScoreCaptures.columns))
     scored["document_type"] = scored["named_type"].where(scored["named_type"] != "", scored["document_type"])
     return scored[scored["readable"]]

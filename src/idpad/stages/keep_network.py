@@ -4,9 +4,9 @@ import pandas as pd
 
 from ..files import write_atomically
 from ..progress import console
-from ..serving.cascade import Network
 from ..serving.config import NetworkConfig
 from ..workspace import Workspace
+from .inference import run_network
 from .plans import (
     NETWORK,
     OUTCOME,
@@ -17,7 +17,6 @@ from .plans import (
     WEIGHTS,
     TrainingOutcome,
 )
-from .stored_image import map_cards
 
 
 def keep_network(workspace: Workspace, stage: str, config: NetworkConfig, table: pd.DataFrame) -> None:
@@ -25,8 +24,8 @@ def keep_network(workspace: Workspace, stage: str, config: NetworkConfig, table:
     for given, name in ((PARENT_NETWORK, NETWORK), (PARENT_WEIGHTS, WEIGHTS)):
         if (manifest / given).exists():
             write_atomically(folder / name, (manifest / given).read_bytes())
-    network, table = Network((folder / NETWORK).read_bytes(), config), table.head(PROBE_IMAGES)
-    outputs = map_cards(workspace, table, network.evidence, "Trying the network")
+    table = table.head(PROBE_IMAGES)
+    outputs = run_network(workspace, (folder / NETWORK).read_bytes(), config, table)
     probe = {image: output[:PROBE_VALUES].tolist() for image, output in zip(table.index, outputs, strict=True)}
     TrainingOutcome(config=config, probe=probe).write(folder / OUTCOME)
     console.print(f"  {stage}: weights kept as they are")

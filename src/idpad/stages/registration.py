@@ -11,16 +11,15 @@ from ..detection.registered import fit_scale
 from ..files import sha256, short_digest
 from ..metrics.confusion import ATTACK
 from ..serving.bundle import SEGMENTER, StageLineage
-from ..serving.cascade import Network
 from ..serving.config import NetworkConfig
 from ..vocabulary import STAGES
 from ..workspace import Workspace
 from .calibration_manifest import write_calibration_manifest
-from .inference import FindCards, run_job
+from .inference import run_job, run_network
+from .jobs import FindCards
 from .manifests import lineage_of, recipe_digest, write_last_manifests, write_stage_manifest
 from .plans import PARENT_NETWORK, TrainingPlan
 from .seen_subjects import judged_catalog
-from .stored_image import map_cards
 
 SCALE_IMAGES = 300
 
@@ -43,7 +42,7 @@ def write_registered_manifests(workspace: Workspace, data_version: str, model: O
     quads = run_job(workspace, FindCards((workspace.manifests / SEGMENTER).read_bytes()), sample).dropna()
     config = NetworkConfig(card=model.size, framing="whole" if model.whole_image else "rectified", species=[ATTACK])
     cards = sample.join(quads, how="inner")
-    scores = map_cards(workspace, cards, Network(model.content, config).first_output, "Trying the model")
+    scores = run_network(workspace, model.content, config, cards)
     config.registered = fit_scale(np.array(scores, float).ravel(), cards)
 
     stages = {}

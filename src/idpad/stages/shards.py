@@ -1,71 +1,116 @@
-"""A job's images in shards that a worker can fetch from the remote alone."""
+"""Runs a job on Dask. Workers read the job and its images from object storage, so no pixel passes through Dask."""
 
 import pickle
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
+from itertools import batched
+from typing import Any, NamedTuple
 
-import pandas as pd
-
-from ..dataset.pack_pointers import remote_key
-from ..dataset.packs import open_packs
-from ..errors import IdpadError
+from ..errors import IdpadError, InputError
 from ..files import sha256
+from ..parallel import map_threads
+from ..progress import console
+from ..serving.cascade import load_on_cpu
 from ..serving.lazy_image import LazyImage
-from ..storage.store import open_store
+from ..storage.store import RefusedError, open_store
 from ..workspace import Workspace
-from .inference import Job, Row, Work
+from .image_sources import Address
+from .jobs import Job
+from .stored_image import Records, StoredImage
 
-SHARD_IMAGES = 64
+SHARD_IMAGES = 32
+"""Less work than this is done locally, because sending the job would take longer."""
+LEAST_SHARDS_IN_FLIGHT = 16
+
+_open_store = lru_cache(open_store)
 
 
-@dataclass(frozen=True)
-class Shard:
+class Task(NamedTuple):
+    image: str
+    argument: Any
+    address: Address
+    known: Records
+    """What need not be computed again."""
+
+
+class Outcome(NamedTuple):
+    image: str
+    result: Any
+    computed: Records
+
+
+@dataclass(frozen=True, repr=False)  # Dask logs the arguments of a failed task, and addresses may name people.
+class _Shard:
     remote: str
     job: str
     """The SHA-256 of the job, which lies on the remote because its networks are too large to send each time."""
-    images: list[tuple[str, bool, str, int, int]]
-    """Each image's hash, whether it is cropped, its pack's key, and its start and size there."""
+    tasks: list[Task]
+
+
+def wants_dask(workspace: Workspace, images: int) -> bool:
+    return bool(workspace.settings.compute.dask) and images >= SHARD_IMAGES
+
+
+def run_on_dask[T](
+    workspace: Workspace, job: Job[Any, Any], items: Sequence[T], task_of: Callable[[T], Task]
+) -> Iterator[list[Outcome]]:
+    """Yield each shard's outcomes, for the caller to store at once. An image that workers may not read has none."""
+    remote, content, done = workspace.remote, pickle.dumps(job), 0
+    with _connect(str(workspace.settings.compute.dask)) as client:
+        remote.write(_job_key(digest := sha256(content)), content)
+
+        def run(own: tuple[T, ...]) -> list[Outcome]:
+            return client.submit(_run_shard, _Shard(remote.url, digest, list(map(task_of, own))), pure=False).result()
+
+        in_flight = max(LEAST_SHARDS_IN_FLIGHT, 2 * sum(client.nthreads().values()))
+        try:
+            for outcomes in map_threads(
+                run, list(batched(items, SHARD_IMAGES, strict=False)), job.description, in_flight
+            ):
+                done += len(outcomes)
+                yield outcomes
+        finally:
+            remote.purge(_job_key(digest))
+    if done < len(items):
+        console.print(f"  Dask's workers could not read {len(items) - done:,} of the images, so those are done here.")
 
 
 @contextmanager
-def shards_of(workspace: Workspace, job: Job, images: pd.DataFrame) -> Iterator[list[Shard]]:
-    """The packs must have been pushed."""
-    remote, packs = workspace.remote, open_packs(workspace)
-    content = pickle.dumps(job)
-    key_of = cache(remote_key)
-    rows = [
-        (image, bool(cropped), key_of(packs.place(image)[0]), *packs.place(image)[1:])
-        for image, cropped in images["cropped"].items()
-    ]
-    digest = sha256(content)
-    remote.write(_job_key(digest), content)
+def _connect(address: str) -> Iterator[Any]:
     try:
-        yield [
-            Shard(remote.url, digest, rows[start : start + SHARD_IMAGES]) for start in range(0, len(rows), SHARD_IMAGES)
-        ]
-    finally:
-        remote.purge(_job_key(digest))
+        from distributed import Client
+    except ImportError:
+        raise InputError("compute.dask needs Dask. Install idpad with its `dask` extra.") from None
+    try:
+        client = Client(address, set_as_default=False)
+    except OSError, ValueError:
+        raise IdpadError(f"No Dask scheduler answers at {address}. Start it, or change compute.dask.") from None
+    with client:
+        yield client
 
 
-def run_shard(shard: Shard) -> list[Row]:
-    remote, work = open_store(shard.remote), _load(shard.remote, shard.job)
-    return [
-        work(LazyImage.of(_verified(remote.read(key, (start, size)), image)), cropped)
-        for image, cropped, key, start, size in shard.images
-    ]
+def _run_shard(shard: _Shard) -> list[Outcome]:
+    work, outcomes = _load(shard.remote, shard.job), []
+    for image, argument, address, known in shard.tasks:
+        with suppress(RefusedError):
+            content, records = _read(address), dict(known)
+            result = work(StoredImage(lambda: content, records, image), argument)  # noqa: B023
+            outcomes.append(Outcome(image, result, dict(records.items() - known.items())))
+    return outcomes
 
 
 @lru_cache(maxsize=1)
-def _load(remote: str, digest: str) -> Work:
+def _load(remote: str, digest: str) -> Callable[[LazyImage, Any], Any]:
     # The digest came through Dask, so whoever can write to the remote still cannot choose what is unpickled.
-    return pickle.loads(_verified(open_store(remote).read(_job_key(digest)), digest)).load()
+    return pickle.loads(_read(Address(remote, _job_key(digest), checksum=digest))).load(load_on_cpu)
 
 
-def _verified(content: bytes, digest: str) -> bytes:
-    if sha256(content) != digest:
-        raise IdpadError("A worker read damaged bytes from the remote.")
+def _read(address: Address) -> bytes:
+    content = _open_store(address.store).read(address.key, address.part)
+    if address.checksum and sha256(content) != address.checksum:
+        raise RefusedError("A worker read other bytes than were stored.")
     return content
 
 

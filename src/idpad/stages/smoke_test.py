@@ -20,6 +20,7 @@ from ..workspace import Workspace
 from .plans import OUTCOME, TrainingOutcome
 
 TIMEOUT_SECONDS = 600
+TIMED_IMAGES = 5
 _RESULT = TypeAdapter(SmokeTest)
 
 
@@ -37,19 +38,22 @@ def run_smoke_test(workspace: Workspace, model: str) -> SmokeTest:
 
 def _measure(workspace: Workspace, model_id: str) -> SmokeTest:
     model, packs = Model(Registry(workspace.registry).bundle(model_id)), open_packs(workspace)
-    gaps, times = [], []
+    images: dict[str, LazyImage] = {}  # Each keeps its results, so no network sees an image twice.
+    gaps, times = list[float](), list[float]()
     for stage in model.cascade.config.networks:
         cropped = pd.read_parquet(workspace.candidate / "cards" / f"{stage}.parquet")["cropped"]
         for name, expected in TrainingOutcome.read(workspace.candidate / stage / OUTCOME).probe.items():
-            content = packs.read(name)
-            pixels, reduction = (image := LazyImage.of(content)).photo.overview()
+            if name not in images:
+                images[name] = LazyImage.of(packs.read(name))
+                if len(times) < TIMED_IMAGES:
+                    start = time.perf_counter()
+                    model.score_image(images[name], cropped[name])
+                    times.append(1000 * (time.perf_counter() - start))
+            pixels, reduction = images[name].photo.overview()
             if (quad := model.locate(pixels, cropped[name])) is None:
                 raise SystemExit("its segmenter finds no card in an image that training found one in")
-            outputs = model.cascade.run(stage, image, quad * np.float32(reduction))
+            outputs = model.cascade.run(stage, images[name], quad * np.float32(reduction))
             gaps.append(np.abs(outputs[: len(expected)] - expected).max())
-            start = time.perf_counter()
-            model.score(content, cropped[name])
-            times.append(1000 * (time.perf_counter() - start))
     if not times:
         raise SystemExit("it holds no network")
     return SmokeTest(None, float(np.max(gaps)), statistics.median(times))

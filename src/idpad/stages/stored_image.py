@@ -4,53 +4,73 @@ Training, calibration and scoring all read this cache, for the candidate and for
 each file is named after its image, so that erasure finds it.
 """
 
+import os
 import time
-import zipfile
 import zlib
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
+import safetensors.numpy
 
-from ..dataset.packs import open_packs
-from ..parallel import map_threads
 from ..serving.lazy_image import Array, LazyImage
-from ..vocabulary import CORNERS, Capture, Quad
-from ..workspace import Workspace
+from ..vocabulary import Capture
+
+Records = dict[str, bytes]
+"""The content of result files, by `METHOD/IMAGE-ARGUMENT`."""
+
+
+class ResultFiles:
+    """Records in a folder. Each is written in place: one that a kill cuts short fails its checksum."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._used = folder, set[str]()
+
+    def get(self, name: str) -> bytes | None:
+        try:
+            # Joining paths with pathlib would take longer than the reading.
+            with open(f"{self._folder}/{name}", "rb", buffering=0) as file:  # noqa: PTH123
+                content = file.readall()
+        except OSError:
+            return None
+        if (method := name.partition("/")[0]) not in self._used:
+            self._used.add(method)
+            os.utime(self._folder / method)  # The folders that were used last are kept.
+        return content
+
+    def __setitem__(self, name: str, content: bytes) -> None:
+        (path := self._folder / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+
+    def names_by_image(self, images: Collection[str]) -> dict[str, list[str]]:
+        names = defaultdict(list)
+        for path in self._folder.glob("*/*"):
+            if (image := path.name.partition("-")[0]) in images:
+                names[image].append(f"{path.parent.name}/{path.name}")
+        return names
 
 
 class StoredImage(LazyImage):
-    def __init__(self, load: Callable[[], Capture], cache: Path, image: str) -> None:
+    def __init__(self, load: Callable[[], Capture], records: ResultFiles | Records, image: str) -> None:
         super().__init__(load)
-        self._cache, self._image = cache, image
+        self._records, self._image = records, image
         self.seconds_saved = 0.0
         """What the cached results took to compute, so that a scoring time can include it."""
 
     def _compute(self, method: str, argument: bytes, compute: Callable[[], Array]) -> Array:
-        path = self._cache / method / f"{self._image}-{zlib.crc32(argument):08x}.npz"
-        try:
-            with np.load(path) as stored:
-                result, seconds = stored["result"], float(stored["seconds"])
-            self.seconds_saved += seconds
-            path.parent.touch()  # The folders that were used last are kept.
-        except OSError, ValueError, KeyError, EOFError, NotImplementedError, RuntimeError, zipfile.BadZipFile:
-            start = time.perf_counter()
-            result = compute()
-            path.parent.mkdir(parents=True, exist_ok=True)
-            # Written in place: a file that a kill cuts short fails its checksum, and is computed again.
-            np.savez(path, result=result, seconds=time.perf_counter() - start)
+        name = f"{method}/{self._image}-{zlib.crc32(argument):08x}"
+        if (record := self._records.get(name)) and record[:4] == _checksum(content := record[4:]):
+            stored = safetensors.numpy.load(content)
+            self.seconds_saved += stored["seconds"].item()
+            return stored["result"]
+        start = time.perf_counter()
+        result = np.ascontiguousarray(compute())  # safetensors ignores strides.
+        content = safetensors.numpy.save({"result": result, "seconds": np.array(time.perf_counter() - start)})
+        self._records[name] = _checksum(content) + content
         return result
 
 
-def map_cards[R](
-    workspace: Workspace, rows: pd.DataFrame, work: Callable[[LazyImage, Quad], R], description: str
-) -> list[R]:
-    """`work` on each packed image of a table that has the CORNERS. An image is decoded only if `work` needs it."""
-    packs, quads = open_packs(workspace), rows[CORNERS].to_numpy(np.float32).reshape(-1, 4, 2)
-
-    def on_card(position: int) -> R:
-        image = rows.index[position]
-        return work(StoredImage(lambda: packs.read(image), workspace.results, image), quads[position])
-
-    return list(map_threads(on_card, range(len(rows)), description))
+def _checksum(content: bytes) -> bytes:
+    """It starts from 1, so that a file of zeros fails."""
+    return zlib.crc32(content, 1).to_bytes(4)

@@ -6,19 +6,18 @@ from ..detection.linear_probe import Vectors, feature_scale, fit_linear_head, sc
 from ..files import write_atomically
 from ..progress import console
 from ..serving.bundle import FEATURES
-from ..serving.cascade import Network
 from ..serving.config import NetworkConfig
 from ..workspace import Workspace
+from .inference import run_network
 from .plans import NETWORK, OUTCOME, PROBE_IMAGES, PROBE_VALUES, TrainingInput, TrainingOutcome
-from .stored_image import map_cards
 
 
 def train_head(workspace: Workspace, given: TrainingInput) -> None:
     settings, recipe, stage = workspace.settings, workspace.settings.source, given.stage
     config = NetworkConfig(card=recipe.card, margin=recipe.margin, framing=recipe.framing, frozen=True)
     table, left_out = given.table, {}
-    embed = _backbone(workspace, config).first_output
-    features: Vectors = np.array(map_cards(workspace, table, embed, "Embedding"), np.float32)
+    backbone = (workspace.candidate / "backbones" / FEATURES).read_bytes()
+    features: Vectors = np.array(run_network(workspace, backbone, config, table), np.float32)
     if stage == "source":
         config.species = given.species
         head, evidence = fit_linear_head(
@@ -33,15 +32,3 @@ def train_head(workspace: Workspace, given: TrainingInput) -> None:
     probe = dict(zip(table.index[:PROBE_IMAGES], outputs[:, :PROBE_VALUES].tolist(), strict=True))
     TrainingOutcome(config=config, probe=probe, left_out=left_out).write(workspace.candidate / stage / OUTCOME)
     console.print(f"  {stage}: fitted on {len(table):,} images")
-
-
-def _backbone(workspace: Workspace, config: NetworkConfig) -> Network:
-    """Float32 features are the same in PyTorch, which computes them on the GPU if there is one."""
-    content = (workspace.candidate / "backbones" / FEATURES).read_bytes()
-    if not workspace.settings.source.int8:
-        from ..detection.features import TorchBackbone, create_features
-        from ..training.devices import DEVICE
-
-        if DEVICE.type == "cuda":
-            return TorchBackbone(content, config, create_features(workspace.settings, workspace.weights))
-    return Network(content, config)

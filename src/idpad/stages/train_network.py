@@ -1,5 +1,6 @@
 """Trains a stage's network in PyTorch: a fine-tuned backbone, or the border stage's comparison with templates."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from ..training.distributed import process_group, rank_and_size
 from ..training.export import export_onnx
 from ..training.fit import TrainingTask, fit
 from ..workspace import Workspace
+from .card_cache import card_cache
 from .plans import (
     NETWORK,
     OUTCOME,
@@ -48,8 +50,10 @@ def _train(workspace: Workspace, given: TrainingInput) -> None:
     warm = parent.exists() and given.parent_fits
     table = given.table.assign(new=given.table["new"] | (not warm))
     config = NetworkConfig(card=recipe.card, margin=recipe.margin, framing=recipe.framing)
-    read = open_packs(workspace).read
-    train, stopping = (Cards(table[table["split"] == split], read, config.frame) for split in (TRAIN, STOPPING))
+    packs = open_packs(workspace)
+    cache = card_cache(workspace.results, stage, config.frame, {image: packs.place(image)[2] for image in table.index})
+    cards_of = partial(Cards, read=packs.read, framing=config.frame, cache=cache)
+    train, stopping = (cards_of(table[table["split"] == split]) for split in (TRAIN, STOPPING))
     checkpoint = workspace.cache / f"checkpoint-{short_digest([plan.model_dump(), given.recipe])}.pt"
 
     torch.manual_seed(settings.training.seed)
@@ -62,7 +66,7 @@ def _train(workspace: Workspace, given: TrainingInput) -> None:
         config.species = plan.parent_species if warm else given.species
         heads = safetensors.torch.load_file(parent) if warm else None
         # The stopping subjects do not train the head, but a design may have too few holders to do without them.
-        train = Cards(table.assign(support=table["support"] | (table["split"] == STOPPING)), read, config.frame)
+        train = cards_of(table.assign(support=table["support"] | (table["split"] == STOPPING)))
         network = train_edit_network(train, config.species, recipe, settings.training, heads, checkpoint)
     else:
         config.species = given.species

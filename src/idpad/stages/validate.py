@@ -9,10 +9,9 @@ import pandas as pd
 from ..files import write_atomically
 from ..gate.results import pad_scores
 from ..metrics import bpcer_at, eer, eer_per_species
-from ..serving.cascade import Network
 from ..workspace import Workspace
+from .inference import run_network
 from .plans import NETWORK, OUTCOME, STOPPING, VALIDATION_METRICS, TrainingOutcome
-from .stored_image import map_cards
 
 
 def validate(workspace: Workspace) -> None:
@@ -30,8 +29,7 @@ def _figures(workspace: Workspace, stage: str) -> dict[str, Any] | None:
         images = images.assign(score=pd.Series(outcome.left_out))
     else:
         images = images[images["split"] == STOPPING]
-        network = Network((workspace.candidate / stage / NETWORK).read_bytes(), outcome.config)
-        evidence = map_cards(workspace, images, network.evidence, "Validating")
+        evidence = run_network(workspace, (workspace.candidate / stage / NETWORK).read_bytes(), outcome.config, images)
         images = images.assign(score=[-float(np.logaddexp.reduce(each)) for each in evidence])
     if not (scores := pad_scores(images, "score")):
         return None

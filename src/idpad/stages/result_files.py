@@ -4,14 +4,14 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-KEPT_NETWORKS = 10
+KEPT_NETWORKS = 14
 
 
-def delete_results(cache: Path, is_unwanted: Callable[[str], bool]) -> None:
-    """`is_unwanted` is given each image's hash."""
-    for path in cache.glob("*/*"):
-        if is_unwanted(path.name[:64]):
-            path.unlink()
+def delete_results(cache: Path, is_unwanted: Callable[[str], bool], method: str = "*") -> None:
+    """`is_unwanted` is given each image's name."""
+    for path in cache.glob(f"{method}/*"):
+        if is_unwanted(path.name.partition("-")[0]):
+            path.unlink(missing_ok=True)
 
 
 def delete_old_networks(cache: Path) -> None:
