@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from functools import partial
 from typing import Any
 
 import boto3
@@ -12,6 +12,7 @@ from botocore import exceptions
 from botocore.config import Config
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
+from .s3_listing import Listing, read_contents
 from .store import FileInfo, MissingError, RefusedError, StoreError, changed_meanwhile
 
 ATTEMPTS = 5
@@ -41,16 +42,13 @@ class S3Store:
             # botocore reads each date with dateutil, which takes most of a listing's time.
             session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=str)
             self._client = boto3.Session(botocore_session=session).client("s3", config=config)
+        self._client.meta.events.register("before-parse.s3.ListObjectsV2", read_contents)
+        self._connections = connections
 
     def entries(self, prefix: str = "") -> Iterator[FileInfo]:
-        pages = self._client.get_paginator("list_objects_v2")
+        listing = Listing(partial(self._client.list_objects_v2, Bucket=self.bucket), self.prefix)
         with self._explained():
-            for page in pages.paginate(Bucket=self.bucket, Prefix=self.prefix + prefix):
-                for item in page.get("Contents", ()):
-                    if not item["Key"].endswith("/"):
-                        key = item["Key"].removeprefix(self.prefix)
-                        modified = datetime.fromisoformat(item["LastModified"]).timestamp()
-                        yield FileInfo(key, item["ETag"], item["Size"], modified)
+            yield from listing.files(prefix, self._connections)
 
     def read(self, key: str, part: tuple[int, int] | None = None) -> bytes:
         with self._explained():
