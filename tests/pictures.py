@@ -15,7 +15,7 @@ from idpad.files import sha256
 from idpad.ingest.download import ingest_scan
 from idpad.ingest.requests import AddRequest, scan_request
 from idpad.ingest.source import ingest_source
-from idpad.operations.ingestion import validate
+from idpad.operations.ingestion import CATALOG_CACHE, validate
 from idpad.workspace import Workspace
 
 pillow_heif.register_heif_opener()  # Only to write HEIC files.
@@ -61,7 +61,7 @@ class Night:
                 counts = ingest_source(index, settings, workspace.store(settings.storage.source), workspace.spool)
             self.counts = validate(workspace, index, counts)
             pack_accepted(index, workspace.spool, workspace.packs)
-            self.catalog = assemble_catalog(index)
+            self.catalog = assemble_catalog(index, workspace.private / CATALOG_CACHE)
             write_table(self.catalog, workspace.catalog)
             self.quarantine = {each.path.rpartition("/")[2]: each for each in index.list_quarantine()}
             self.notices = index.notices()

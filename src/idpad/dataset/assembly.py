@@ -3,16 +3,18 @@
 import json
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from .catalog import as_catalog
 from .columns import FLAG_COLUMNS, TEXT_COLUMNS, ImageLabels
+from .image_rows import no_rows, read_rows, write_rows
 from .index import Index
 from .index.database import ACCEPTED, ADD, CONFIRMED, WITHDRAWN
 from .packs import Packs, write_packs
-from .similarity import near_duplicate_pairs
 from .splits import NEVER, RANK, assign_splits
+
+ROWS_CHECKSUM = "rows_checksum"
+"""A fact: the checksum of the cache that `changed_images` is counted from."""
 
 
 def pack_accepted(index: Index, spool: Path, folder: Path) -> None:
@@ -28,20 +30,31 @@ def pack_accepted(index: Index, spool: Path, folder: Path) -> None:
             (spool / image).unlink()
 
 
-def assemble_catalog(index: Index) -> pd.DataFrame:
-    """Return the catalog. New subjects get their split, which is stored in the index."""
-    images = _one_row_per_image(with_labels(index.accepted_files()))
-    if images.empty:
-        return as_catalog(pd.DataFrame())
-    for column in ("subject", "donor"):
-        images[column] = images[column].map({name: index.keyed(name) for name in images[column].unique()})
-    images["anonymous"] = (images["subject"] == "") & ~images["one_per_person"]
-    pairs = near_duplicate_pairs(images["signature"].tolist())
-    assignment = assign_splits(images, pairs, index.group_splits(), index.image_uses())
+def assemble_catalog(index: Index, cache: Path) -> pd.DataFrame:
+    """Return the catalog. New subjects get their split, which is stored in the index.
+
+    The file `cache` spares the work on the images that have not changed. The catalog is the same without it.
+    """
+    earlier = read_rows(cache, index.fact(ROWS_CHECKSUM))
+    changed = _rows_of(index, index.accepted_files(only_changed=earlier is not None))
+    rows = (earlier or no_rows()).replaced(index.changed_images(), changed)
+    images, checksum = rows.table, write_rows(rows, cache)
+    assignment = assign_splits(images, rows.near_duplicates.positions, index.group_splits(), index.image_uses())
     with index:
         index.add_group_splits(assignment.new_splits.items())
-    subject = np.where(images["anonymous"], "", assignment.group)
+        index.set_fact(ROWS_CHECKSUM, checksum)
+        index.clear_changed_images()
+    subject = assignment.group.mask(images["anonymous"], "")
     return as_catalog(images.assign(subject=subject, group=assignment.group, split=assignment.split))
+
+
+def _rows_of(index: Index, files: pd.DataFrame) -> pd.DataFrame:
+    if files.empty:
+        return pd.DataFrame()
+    images = _one_row_per_image(with_labels(files))
+    for column in ("subject", "donor"):
+        images[column] = images[column].map({name: index.keyed(name) for name in images[column].unique()})
+    return images.assign(anonymous=(images["subject"] == "") & ~images["one_per_person"])
 
 
 def record_uses(index: Index, catalog: pd.DataFrame) -> None:
@@ -80,4 +93,4 @@ def _one_row_per_image(files: pd.DataFrame) -> pd.DataFrame:
         images.update(copies[TEXT_COLUMNS].replace("", None).groupby("image").first())
         images.update(copies[[*FLAG_COLUMNS, "confirmed"]].groupby("image").any())
         images.loc[copies.index[copies["origin"] == "attacker"], "origin"] = "attacker"
-    return images.sort_index()
+    return images

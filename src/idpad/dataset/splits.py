@@ -46,73 +46,84 @@ def assign_splits(
     (true if it may only train or be a recovered attack). `near_duplicates` holds pairs of positions,
     `splits` the splits given so far, and `uses` the earliest split that each image has been used in.
     """
-    images = images.assign(group=_groups(images, near_duplicates, splits))
-    new_splits = _assign_new_groups(images, near_duplicates, splits, uses)
-    rank = {name: RANK[split] for name, split in {**splits, **new_splits}.items()}
-    assigned_rank = images["group"].map(rank).to_numpy(int)
-    used = pd.Series(uses, dtype=object).map(RANK).reindex(images.index).fillna(NEVER).to_numpy(int)
-    donor_rank = images["donor"].map(rank).fillna(images["group"].map(rank)).to_numpy(int)
+    groups = _groups(images, near_duplicates, splits)
+    # People are numbered in order of image hash, which is arbitrary, yet the same in every workspace.
+    count, by_hash = len(images), images.index.argsort()
+    in_turn = np.column_stack([by_hash, by_hash + count]).ravel()
+    person = np.empty(2 * count, np.intp)
+    person[in_turn], names = (
+        pd.concat([groups, images["donor"].mask(images["donor"] == "", groups)]).take(in_turn).factorize()
+    )
+    group, donor = person[:count], person[count:]
+    rank, used = _ranks(names, splits), _ranks(images.index, uses)
+    is_new = rank == NEVER
+    images = images.assign(group=group, donor=donor, used=used, recovered=images["origin"] == "attacker")
+    rank = _assign_new_groups(images, near_duplicates, rank)
 
     # A new composite that bridges two splits is dropped, which costs one image and not a person.
-    bridges = (donor_rank != assigned_rank) & (used == NEVER)
-    served = np.where(bridges, NEVER, np.minimum(assigned_rank, used))
+    bridges = (rank[donor] != rank[group]) & (used == NEVER)
+    served = np.where(bridges, NEVER, np.minimum(rank[group], used))
     earliest = served.copy()
     for one, other in (near_duplicates.T, near_duplicates.T[::-1]):
         np.minimum.at(earliest, one, np.where(bridges[one], NEVER, served[other]))
-    people = np.concatenate([images["group"], images["donor"]])
-    exposure = pd.Series(np.tile(earliest, 2)).groupby(people).min().drop("", errors="ignore")
-    exposed = np.fmin(images["group"].map(exposure), images["donor"].map(exposure)).to_numpy()
-    split = np.where(bridges | (exposed < assigned_rank), SET_ASIDE, np.array(ORDER)[assigned_rank])
+    exposure = np.full(len(names), NEVER)
+    np.minimum.at(exposure, person, np.tile(earliest, 2))
+    is_aside = bridges | (np.minimum(exposure[group], exposure[donor]) < rank[group])
+    split = pd.Index([*ORDER, SET_ASIDE]).take(np.where(is_aside, NEVER, rank[group]))
     # An anonymous group trains because it has no subject, and may yet be given one before it has been trained on.
-    provisional = set(images.loc[images["anonymous"] & (images["origin"] != "attacker"), "group"])
-    settled = {name: assigned_rank for name, assigned_rank in new_splits.items() if name not in provisional}
-    return SplitAssignment(images["group"], pd.Series(split, images.index), settled)
+    is_new[group[images["anonymous"] & ~images["recovered"]]] = False
+    settled = dict(zip(names[is_new].tolist(), np.array(ORDER)[rank[is_new]].tolist(), strict=True))
+    return SplitAssignment(groups, pd.Series(split, images.index), settled)
+
+
+def _ranks(names: pd.Index, splits: Mapping[str, str]) -> NDArray[np.int64]:
+    """The rank of each name's split, or NEVER."""
+    return np.array([RANK.get(splits.get(name, ""), NEVER) for name in names.tolist()], np.int64)
 
 
 def _groups(images: pd.DataFrame, near_duplicates: NDArray[np.int64], splits: Mapping[str, str]) -> pd.Series:
     nameless = (images["subject"] == "").to_numpy()
-    group = np.where(nameless, images.index.str[:NAMELESS_DIGITS], images["subject"]).astype(object)
-    for cluster in nx.connected_components(nx.Graph(near_duplicates[nameless[near_duplicates].all(axis=1)].tolist())):
+    own = images["subject"].mask(nameless, images.index.to_series().str[:NAMELESS_DIGITS])
+    clustered = nx.Graph(near_duplicates[nameless[near_duplicates].all(axis=1)].tolist())
+    names = dict(zip(clustered, own.iloc[list(clustered)].tolist(), strict=True))
+    named_after = np.arange(len(images))
+    for cluster in nx.connected_components(clustered):
         # Named after a member that has a split already, the earliest if there are several.
-        members = list(cluster)
-        group[members] = min(group[members], key=lambda name: (RANK.get(splits.get(name, ""), NEVER), name))
-    return pd.Series(group, images.index)
+        named_after[list(cluster)] = min(
+            cluster, key=lambda member: (RANK.get(splits.get(names[member], ""), NEVER), names[member])
+        )
+    return own.take(named_after).set_axis(images.index)
 
 
 def _assign_new_groups(
-    images: pd.DataFrame, near_duplicates: NDArray[np.int64], splits: Mapping[str, str], uses: Mapping[str, str]
-) -> dict[str, str]:
-    group = images["group"].to_numpy()
-    # In order of image hash, which is arbitrary, yet the same in every workspace.
-    people = dict.fromkeys(images[["group", "donor"]].sort_index().to_numpy().ravel())
-    new_groups = [name for name in people if name and name not in splits]
-    if not new_groups:
-        return {}
-    links = nx.Graph()
-    links.add_nodes_from(new_groups)
-    donations = images.loc[images["donor"] != "", ["group", "donor"]].to_numpy()
-    links.add_edges_from(
-        (one, other) for one, other in [*group[near_duplicates], *donations] if one not in splits or other not in splits
-    )
-    served: dict[str, list[str]] = defaultdict(list)
-    for image, name in images.loc[images["group"].isin(new_groups), "group"].items():
-        served[name] += [uses[image]] if image in uses else []
-    balancer = _SplitBalancer(images, splits)
-    new_splits: dict[str, str] = {}
-    waiting = set(new_groups)
-    longest = max(4, int(MAX_CHAIN_SHARE * len(new_groups)))
-    for first in new_groups:
+    images: pd.DataFrame, near_duplicates: NDArray[np.int64], earlier: NDArray[np.int64]
+) -> NDArray[np.int64]:
+    """The rank of every person's split. In `earlier` it is NEVER for the new people, and `images` has their numbers."""
+    is_new, group = earlier == NEVER, images["group"].to_numpy()
+    edges = np.concatenate([group[near_duplicates], images[["group", "donor"]].to_numpy()])
+    edges = edges[is_new[edges].any(axis=1) & (edges[:, 0] != edges[:, 1])]
+    links = nx.Graph(edges.tolist())
+    # A new person takes the earliest split in which one of their images was used, or a linked person is.
+    known = np.full(len(earlier), NEVER)
+    np.minimum.at(known, group, images["used"].to_numpy())
+    for one, other in (edges.T, edges.T[::-1]):
+        np.minimum.at(known, one, earlier[other])
+    balancer = _SplitBalancer(images, earlier)
+    # Anonymous groups are new every night. Those that are linked to nobody need no choice.
+    rank = np.where(is_new, np.where(known == NEVER, RANK[TRAIN], known), earlier)
+    to_choose = np.union1d(edges[is_new[edges]], balancer.new_counted).tolist()
+    links.add_nodes_from(to_choose)
+    waiting, longest = set(to_choose), max(4, int(MAX_CHAIN_SHARE * is_new.sum()))
+    for first in to_choose:
         if first in waiting:
             chain = _take_chain(first, links, waiting, longest)
-            known = [splits[other] for name in chain for other in links[name] if other in splits]
-            known += [split for name in chain for split in served[name]]
-            split = min(known, key=RANK.__getitem__) if known else balancer.choose(chain)
+            split = ORDER[least] if (least := known[chain].min()) < NEVER else balancer.choose(chain)
             balancer.count(chain, split)
-            new_splits.update(dict.fromkeys(chain, split))
-    return new_splits
+            rank[chain] = RANK[split]
+    return rank
 
 
-def _take_chain(first: str, links: nx.Graph, waiting: set[str], longest: int) -> list[str]:
+def _take_chain(first: int, links: nx.Graph, waiting: set[int], longest: int) -> list[int]:
     chain = [first]
     waiting.remove(first)
     for name in chain:
@@ -126,22 +137,31 @@ def _take_chain(first: str, links: nx.Graph, waiting: set[str], longest: int) ->
 class _SplitBalancer:
     """Assigns groups so that each label's subjects, however few, come as near to 60/20/20 as they can."""
 
-    def __init__(self, images: pd.DataFrame, splits: Mapping[str, str]) -> None:
-        self._kinds: dict[str, list[tuple[str, bool]]] = defaultdict(list)
-        kinds = images[["group", "label"]].assign(recovered=images["origin"] == "attacker").drop_duplicates()
-        for group, label, recovered in kinds.to_numpy():
-            self._kinds[group].append((label, recovered))
-        self._support = set(images.loc[images["support"] | images["pinned"], "group"])
-        self._recovered = set(images.loc[images["origin"] == "attacker", "group"]) - self._support
-        new = images[(images["origin"] == "attacker") & ~images["group"].isin(list(splits))]
+    def __init__(self, images: pd.DataFrame, ranks: NDArray[np.int64]) -> None:
+        """`ranks` holds each person's split so far, or NEVER."""
+        group, recovered = images["group"].to_numpy(), images["recovered"].to_numpy()
+        images = images[["group", "label", "recovered", "anonymous"]].assign(
+            rank=ranks[group], support=np.isin(group, group[images["support"] | images["pinned"]])
+        )
+        is_counted = np.isin(group, group[~images["anonymous"] | recovered]) & ~images["support"]
+        kinds = images.loc[is_counted, ["group", "label", "recovered", "rank"]].drop_duplicates()
+        self._kinds: dict[int, list[tuple[str, bool]]] = defaultdict(list)
+        for person, label, is_recovered, _ in kinds[kinds["rank"] == NEVER].to_numpy(object):
+            self._kinds[person].append((label, is_recovered))
+        self.new_counted = np.array(list(self._kinds), np.intp)
+        """The new people who count towards the shares."""
+        new = images[images["rank"] == NEVER]
+        self._support = set(new.loc[new["support"], "group"])
+        new = new[new["recovered"]]
+        self._recovered = set(new["group"]) - self._support
         self._few = set(new.loc[new.groupby("label")["group"].transform("nunique") <= FEW_SUBJECTS, "group"])
-        self._named = set(images.loc[~images["anonymous"], "group"]) - self._support
         self._assigned: dict[tuple[str, bool], Counter[str]] = defaultdict(Counter)
-        for name, split in splits.items():
-            self.count([name], split)
+        counts = kinds[kinds["rank"] < NEVER].value_counts(["label", "recovered", "rank"]).reset_index()
+        for label, is_recovered, rank, people in counts.to_numpy(object):
+            self._assigned[label, is_recovered][ORDER[rank]] = people
         self._earlier = {stratum: assigned.copy() for stratum, assigned in self._assigned.items()}
 
-    def choose(self, chain: list[str]) -> str:
+    def choose(self, chain: list[int]) -> str:
         strata = [self._assigned[stratum] for stratum in self._strata(chain)]
         if not strata or self._support.intersection(chain):
             return TRAIN
@@ -159,9 +179,9 @@ class _SplitBalancer:
 
         return max(ORDER, key=lambda split: round(shortfall(split), 9))
 
-    def count(self, chain: Iterable[str], split: str) -> None:
+    def count(self, chain: Iterable[int], split: str) -> None:
         for stratum in self._strata(chain):
             self._assigned[stratum][split] += 1
 
-    def _strata(self, chain: Iterable[str]) -> list[tuple[str, bool]]:
-        return [kind for name in chain if name in self._named or name in self._recovered for kind in self._kinds[name]]
+    def _strata(self, chain: Iterable[int]) -> list[tuple[str, bool]]:
+        return [kind for person in chain for kind in self._kinds.get(person, ())]

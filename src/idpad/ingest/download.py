@@ -19,6 +19,7 @@ from .budget import FILE_BYTES
 from .corrections import correct, correct_copies, corrections_left
 from .counts import IngestCounts
 from .erased import extend_erasures
+from .people import rescan_for_hashes
 from .scan import Scan, SourceFile
 from .space import files_that_fit
 
@@ -36,10 +37,17 @@ def ingest_scan(index: Index, settings: Intake, route: str, scan: Scan, spool: P
         if route == ADD:
             # The source's label files may say that what is added shows somebody who was erased.
             index.forget_listing()
+        rescan_for_hashes(index, (file.labels for file in scan.files))
         ingestion.forget_missing()
-        wanted = [file for file in map(ingestion.reconcile, scan.files) if file]
+        wanted = []
+        for file in scan.files:
+            if to_download := ingestion.reconcile(file):
+                wanted.append(to_download)
+            else:
+                index.set_scan_digest(route, file.uri, file.digest)
     ingestion.download(fitting := files_that_fit(spool.parent, wanted))
     ingestion.counts.waiting += len(wanted) - len(fitting)
+    scan.noted |= {file.entry.key for file in wanted} - {file.entry.key for file in fitting}
     with index:
         index.set_notices(route, scan.notices)
     ingestion.counts.notices = len(scan.notices)
@@ -52,20 +60,25 @@ class _Ingestion:
         self._index, self._settings, self._route, self._scan, self._spool = index, settings, route, scan, spool
         self._batches: dict[tuple[str, str], str] = {}
         self._unwanted: set[str] = set()
-        self._seen = {file.uri: file for file in index.present_files(route)}
-        originals = index.present_files(SOURCE) if route == ADD else []
+        uris = [file.uri for file in scan.files]
+        self._seen = {file.uri: file for file in index.present_at(route, uris)}
+        originals = index.present_at(SOURCE, uris) if route == ADD else []
         self._in_source = {file.uri + file.tag: file for file in originals if file.image}
 
     def forget_missing(self) -> None:
         unlisted = tuple(f"{uri}/" for uri in self._scan.unlisted)
+        present = self._index.present_uris(self._route)
+        missing: set[str] = set()
         for root, listed in self._scan.listed.items():
             # There is one source, so what was seen under its earlier address is gone too.
             scope = "" if self._route == SOURCE else root
-            for uri in [uri for uri in self._seen if uri.startswith(scope) and uri not in listed]:
-                if f"{uri}/".startswith(unlisted):
-                    self.counts.waiting += self._seen[uri].state != UNLABELLED
-                else:
-                    self._index.mark_gone(self._seen.pop(uri))
+            missing.update(uri for uri in present if uri not in listed and uri.startswith(scope))
+        for file in self._index.present_at(self._route, missing):
+            if f"{file.uri}/".startswith(unlisted):
+                self.counts.waiting += file.state != UNLABELLED
+            else:
+                self._index.mark_gone(file)
+                self._seen.pop(file.uri, None)
 
     def reconcile(self, file: SourceFile) -> SourceFile | None:
         """Record what needs no download. Return the file if it needs one."""
@@ -95,7 +108,7 @@ class _Ingestion:
             for count, (file, image) in enumerate(zip(files, fetched, strict=True), 1):
                 if isinstance(image, StoreError):
                     self.counts.waiting += 1
-                    self._scan.notices.append(f"{file.uri}: {image}")
+                    self._scan.note(file.entry.key, f"{file.uri}: {image}")
                     failures = 0 if isinstance(image, RefusedError) else failures + 1
                     if failures == MAX_FAILURES_IN_A_ROW:
                         self._index.commit()
@@ -103,6 +116,7 @@ class _Ingestion:
                 else:
                     failures = 0
                     self._record(file, image)
+                    self._index.set_scan_digest(self._route, file.uri, file.digest)
                 if count % COMMIT_EVERY == 0:
                     self._index.commit()
         for image in self._unwanted:

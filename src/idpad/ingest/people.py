@@ -1,6 +1,7 @@
 """What the index knows of the people that labels name: who was erased, and whose keyed hash is whose."""
 
 import re
+from collections.abc import Iterable
 from functools import cached_property
 
 from ..dataset.columns import ImageLabels
@@ -31,3 +32,11 @@ class People:
     @cached_property
     def _ids(self) -> dict[str, str]:
         return {self._index.keyed(name): name for name in self._index.people()}
+
+
+def rescan_for_hashes(index: Index, labels: Iterable[ImageLabels]) -> None:
+    """If the source names one of these people by a keyed hash, have the next run replace it with their id."""
+    people = {name for each in labels for name in (each.subject, each.donor) if name}
+    hashes = set(map(index.keyed, people))
+    if hashes & people or index.source_names_any(hashes):
+        index.rescan_source()

@@ -11,6 +11,7 @@ from ..dataset.columns import ImageLabels
 from ..dataset.index import Index
 from ..dataset.index.erasures import size_mark
 from ..dataset.index.source_files import Reference
+from ..files import sha256
 from ..settings import Settings
 from ..storage.label_files import TABLE_SUFFIXES, LabelRow, folder_of, is_label_file
 from ..storage.store import FileInfo, Store
@@ -28,6 +29,8 @@ class SourceFile(NamedTuple):
     labels: ImageLabels
     folder: str
     """Files with the same folder and origin make one batch."""
+    digest: str = ""
+    """Of all that its labels were made from. With "" they are made again by the next scan of its part."""
 
     @property
     def uri(self) -> str:
@@ -49,7 +52,7 @@ class Scan:
     notices: list[str] = field(default_factory=list)
     """These name files, so they go to the index and never to a log."""
     noted: set[str] = field(default_factory=set)
-    """The keys of the files that caused them."""
+    """The keys of the files that caused them, and of the images that a later run must download."""
     waiting: int = 0
     """Images left for a later run because their label file could not be read."""
     erased: list[Reference] = field(default_factory=list)
@@ -61,10 +64,14 @@ class Scan:
 
 
 class Scanner:
-    def __init__(self, index: Index, settings: Settings, strict: bool) -> None:
-        """With `strict`, an unreadable label file is an error. Without, its images wait."""
+    def __init__(self, index: Index, settings: Settings, strict: bool, rules: str = "") -> None:
+        """With `strict`, an unreadable label file is an error. Without, its images wait.
+
+        `rules` is a digest of the settings and the erasures. With it, the files of the source that the index recorded
+        under the same rules, from the same entry, sidecars and rows, are left out of the scan's `files`.
+        """
         self.scan = Scan()
-        self._settings, self._strict = settings, strict
+        self._index, self._settings, self._strict, self._rules = index, settings, strict, rules
         self._reader, self._people = LabelReader(settings), People(index)
         self._documents = DocumentReader(index, settings.intake, self._people)
 
@@ -85,22 +92,21 @@ class Scanner:
         images, documents = self._sort(store, entries)
         if only is None:
             self.scan.listed[store.url] = {store.url + key for key in images}
-        sidecars = [entry for entry in documents if not is_label_file(entry.key)]
+        sidecars = self._sidecars_of(store, [entry for entry in documents if not is_label_file(entry.key)], images)
         tables = [entry for entry in documents if is_label_file(entry.key)] if rows is None else []
-        label_rows: dict[str, list[LabelRow]] = defaultdict(list)
-        unreadable = self._read_sidecars(store, sidecars, images, label_rows)
-        unreadable |= self._read_tables(store, tables, images, label_rows, only is None)
-        for key, given in (rows or {}).items():
-            label_rows[key] += given
+        label_rows: dict[str, list[LabelRow]] = defaultdict(list, rows or {})
+        unreadable = self._read_tables(store, tables, images, label_rows, only is None)
         table_folders = {folder_of(entry.key) for entry in tables}
 
-        for key, entry in images.items():
-            if only is not None and key not in only:
-                continue
+        digests = dict.fromkeys((key for key in images if only is None or key in only), "")
+        if self._rules:
+            digests = self._changed(store, images, sidecars, label_rows, unreadable)
+        unreadable |= self._read_sidecars(store, {key: sidecars[key] for key in digests if key in sidecars}, label_rows)
+        for key, digest in digests.items():
             if key in unreadable:
                 self.scan.waiting += 1
                 continue
-            folders = unicodedata.normalize("NFC", key).split("/")[:-1]
+            entry, folders = images[key], unicodedata.normalize("NFC", key).split("/")[:-1]
             origin = self._settings.intake.origins.get(folders[0] if folders else "", "production")
             labels = self._reader.combine([*flags, *label_rows.get(key, ())], [*folders_above, *folders], origin)
             labels = self._people.with_ids(labels)
@@ -108,7 +114,30 @@ class Scanner:
                 self.scan.erased.append(Reference(store.url + key, entry.tag, entry.size))
             else:
                 folder = next((each for each in folders_of(key) if each in table_folders), "")
-                self.scan.files.append(SourceFile(store, entry, labels, store.url + folder))
+                # A fault names its row's line, which the digest leaves out so that rows may move.
+                self.scan.files.append(
+                    SourceFile(store, entry, labels, store.url + folder, "" if labels.fault else digest)
+                )
+
+    def _changed(
+        self,
+        store: Store,
+        images: dict[str, FileInfo],
+        sidecars: dict[str, list[FileInfo]],
+        label_rows: dict[str, list[LabelRow]],
+        unreadable: set[str],
+    ) -> dict[str, str]:
+        """The digest of each image that is `unreadable`, or that the index has not recorded with that digest."""
+        recorded = self._index.scan_digests([store.url + key for key in images])
+        digests = {
+            key: sha256(
+                ascii(
+                    (self._rules, entry[:], sidecars.get(key), [row.fields for row in label_rows.get(key, ())])
+                ).encode()
+            )[:16]
+            for key, entry in images.items()
+        }
+        return {key: digest for key, digest in digests.items() if digest not in recorded or key in unreadable}
 
     def match(self, name: str, kept: KeptRows, matcher: PathMatcher, report: bool) -> dict[str, list[LabelRow]]:
         """The rows of the label file `name`, by each image's key. With `report`, the others become notices."""
@@ -139,20 +168,34 @@ class Scanner:
                 images[entry.key] = entry
         return images, documents
 
+    def _sidecars_of(
+        self, store: Store, sidecars: list[FileInfo], images: dict[str, FileInfo]
+    ) -> dict[str, list[FileInfo]]:
+        """The sidecars of each image that has any. A sidecar applies only in its own folder."""
+        names: dict[str, dict[str, str]] = {folder_of(entry.key): {} for entry in sidecars}
+        for key, entry in images.items() if sidecars else ():
+            if (own := names.get(folder_of(key))) is not None and not self._is_erased(store, entry):
+                own[key] = own[posixpath.splitext(key)[0]] = key
+        matchers = {folder: PathMatcher(own) for folder, own in names.items()}
+        found = defaultdict(list)
+        for entry in sidecars:
+            if described := matchers[folder_of(entry.key)].find(entry.key.rpartition(".")[0]):
+                found[described].append(entry)
+        return found
+
     def _read_sidecars(
-        self, store: Store, sidecars: list[FileInfo], images: dict[str, FileInfo], label_rows: dict[str, list[LabelRow]]
+        self, store: Store, sidecars: dict[str, list[FileInfo]], label_rows: dict[str, list[LabelRow]]
     ) -> set[str]:
-        """Add to `label_rows`, and return the keys of the images whose sidecar cannot be read."""
-        kept = [key for key, entry in (images.items() if sidecars else ()) if not self._is_erased(store, entry)]
-        matcher = PathMatcher({name: key for key in kept for name in (key, posixpath.splitext(key)[0])})
-        described = {entry: key for entry in sidecars if (key := matcher.find(entry.key.rpartition(".")[0]))}
-        unreadable = set()
-        for entry, _, found in self._documents.read(store, list(described), lambda _: matcher):
+        """Put their rows first in `label_rows`, and return the keys of the images whose sidecar cannot be read."""
+        described = {entry: key for key, own in sidecars.items() for entry in reversed(own)}
+        unreadable, no_paths = set(), PathMatcher({})
+        for entry, _, found in self._documents.read(store, list(described), lambda _: no_paths):
+            key = described[entry]
             if isinstance(found, Exception):
                 self._note_unreadable(store, entry, found)
-                unreadable.add(described[entry])
+                unreadable.add(key)
             else:
-                label_rows[described[entry]] += [row for _, row in found.rows]
+                label_rows[key] = [*(row for _, row in found.rows), *label_rows[key]]
         return unreadable
 
     def _read_tables(
@@ -163,7 +206,10 @@ class Scanner:
         label_rows: dict[str, list[LabelRow]],
         report: bool,
     ) -> set[str]:
-        """As `_read_sidecars`. A label file applies only below its own folder, and the nearest comes first."""
+        """Add to `label_rows`, and return the keys of the images under a label file that cannot be read.
+
+        A label file applies only below its own folder, and the nearest comes first.
+        """
         below: dict[str, list[str]] = {folder_of(entry.key): [] for entry in tables}
         for key in images if tables else ():
             for folder in below.keys() & folders_of(key):

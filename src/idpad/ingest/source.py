@@ -1,4 +1,8 @@
-"""Ingests the source. Only the parts of its listing that changed are scanned."""
+"""Ingests the source. Only the parts of its listing that changed are scanned.
+
+A part is settled once all its files are recorded and none caused a notice. In the other parts the label files are
+matched again, and only the images whose entry, sidecars or rows changed go further.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -6,7 +10,7 @@ from pathlib import Path
 
 from .. import __version__
 from ..dataset.index import Index
-from ..dataset.index.database import LISTING, SETTLED_PARTS, SOURCE
+from ..dataset.index.database import LISTING, RESCANS, SETTLED_PARTS, SOURCE
 from ..files import short_digest
 from ..settings import Settings
 from ..storage.label_files import folder_of, is_label_file
@@ -20,7 +24,8 @@ from .scan import Scanner, folders_of
 def ingest_source(index: Index, settings: Settings, store: Store, spool: Path) -> IngestCounts:
     entries = list(store.entries())
     follow_source(index, store.url, entries)
-    rules = short_digest([__version__, store.url, settings.intake.model_dump(), settings.species])
+    about_people = [index.count_blocked(), index.fact(RESCANS)]
+    rules = short_digest([__version__, store.url, settings.intake.model_dump(), settings.species, about_people])
     parts = {short_digest([rules, part]): [entry.key for entry in part] for part in split_listing(entries)}
     listing = short_digest([rules, *parts])
     with index:
@@ -30,13 +35,13 @@ def ingest_source(index: Index, settings: Settings, store: Store, spool: Path) -
     settled = parts.keys() & (index.fact(SETTLED_PARTS) or "").split()
     # If this run fails half way, a part that is then put back as it was must be scanned again.
     _record_listing(index, "", settled)
-    skipped = {key for part in settled for key in parts[part]}
-    scanner = Scanner(index, settings, strict=False)
-    scanner.add(store, [entry for entry in entries if entry.key not in skipped])
-    scanner.scan.listed[store.url].update(store.url + key for key in skipped)
-    counts = ingest_scan(index, settings.intake, SOURCE, scanner.scan, spool)
-    if not counts.waiting:
-        settled = {part for part, keys in parts.items() if scanner.scan.noted.isdisjoint(keys)}
+    changed = {key for part in parts.keys() - settled for key in parts[part]}
+    scanner = Scanner(index, settings, strict=False, rules=rules)
+    scanner.add(store, [entry for entry in entries if entry.key in changed])
+    scan = scanner.scan
+    scan.listed[store.url].update(store.url + key for part in settled for key in parts[part])
+    counts = ingest_scan(index, settings.intake, SOURCE, scan, spool)
+    settled = {part for part, keys in parts.items() if scan.noted.isdisjoint(keys)}
     _record_listing(index, "" if counts.waiting else listing, settled)
     return counts
 

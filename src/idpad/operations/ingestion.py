@@ -13,12 +13,15 @@ from ..storage.dvc_objects import md5, pointer_of
 from ..storage.git import TAG_PREFIX
 from ..workspace import Workspace
 
+CATALOG_CACHE = "catalog_rows.arrow"
+"""In the private folder, where every erasure deletes it."""
+
 
 def validate(workspace: Workspace, index: Index, counts: IngestCounts) -> IngestCounts:
     if index.count_files(PENDING):
         from ..ingest import validation  # Great Expectations takes seconds to import, and most nights start here.
 
-        catalog, docs = read_catalog(workspace.catalog), workspace.reports / "data_docs"
+        catalog, docs = read_catalog(workspace.catalog, ["label"]), workspace.reports / "data_docs"
         validation.validate(index, workspace.settings, _image_reader(workspace), catalog, docs, counts)
     return counts
 
@@ -34,7 +37,7 @@ def record_version(workspace: Workspace, index: Index) -> str | None:
     if index.fact("catalog") != "stale":
         return index.fact("data_version") or None
     pack_accepted(index, workspace.spool, workspace.packs)
-    catalog = assemble_catalog(index)
+    catalog = assemble_catalog(index, workspace.private / CATALOG_CACHE)
     version = version_of(catalog) if len(catalog) or index.fact("data_version") else ""
     catalog_md5 = None
     if version:

@@ -12,6 +12,12 @@ from .batches import BatchQueries
 from .erasures import ErasureQueries
 from .source_files import SourceFileQueries
 
+
+def _script(name: str) -> str:
+    return Path(__file__).with_name(name).read_text()
+
+
+_CHANGED_IMAGES = _script("changed_images.sql")
 MIGRATIONS = [
     """
     ALTER TABLE sightings RENAME TO source_files;
@@ -19,7 +25,8 @@ MIGRATIONS = [
     ALTER TABLE label_files RENAME COLUMN statements TO label_rows;
     DELETE FROM label_files;
     ALTER TABLE source_files ADD COLUMN corrections TEXT NOT NULL DEFAULT '{}';
-    """
+    """,
+    f"ALTER TABLE source_files ADD COLUMN scanned TEXT NOT NULL DEFAULT ''; {_CHANGED_IMAGES}",
 ]
 """From format 1 to 2, and so on."""
 FORMAT = 1 + len(MIGRATIONS)
@@ -35,7 +42,7 @@ class DamagedIndexError(IdpadError):
 
 def create_index(path: Path) -> None:
     with atomic_path(path) as scratch, closing(sqlite3.connect(scratch, factory=Index)) as index, index:
-        index.executescript(f"{Path(__file__).with_name('schema.sql').read_text()} PRAGMA user_version = {FORMAT}")
+        index.executescript(f"{_script('schema.sql')} {_CHANGED_IMAGES} PRAGMA user_version = {FORMAT}")
         index.set_fact("key", secrets.token_hex(32))
 
 

@@ -4,7 +4,7 @@ import hmac
 import json
 import sqlite3
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -19,8 +19,14 @@ DECODING = "decoding"
 UNLABELLED, PENDING, ACCEPTED, QUARANTINED, HELD = "unlabelled", "pending", "accepted", "quarantined", "held"
 TWO_LABELS, TWO_SUBJECTS = "two_labels", "two_subjects"
 RELEASED, CONFIRMED, WITHDRAWN = "released", "confirmed", "withdrawn"
-# Facts: a digest of the source's last listing, and digests of its parts that need no second scan.
-LISTING, SETTLED_PARTS = "listing", "settled_parts"
+# Facts: a digest of the source's last listing, digests of its parts that need no second scan, and a count.
+LISTING, SETTLED_PARTS, RESCANS = "listing", "settled_parts", "rescans"
+AMONG = "IN (SELECT value FROM json_each(?))"
+"""Takes `as_json(names)`, for any number of names."""
+
+
+def as_json(names: Collection[str]) -> str:
+    return json.dumps(sorted(names))
 
 
 class Database(sqlite3.Connection):
@@ -49,8 +55,12 @@ class Database(sqlite3.Connection):
         return hmac.digest(self._key, unicodedata.normalize("NFC", text).encode(), "sha256").hex()[:24] if text else ""
 
     def forget_listing(self) -> None:
-        """Make the next run scan all of the source. Call it when source files change in any other way."""
+        """Make the next run scan every part of the source. Call it when source files change in any other way."""
         self.execute("DELETE FROM facts WHERE name IN (?, ?)", (LISTING, SETTLED_PARTS))
+
+    def rescan_source(self) -> None:
+        """Make the next run combine the labels of every file again. The count is part of every digest of a scan."""
+        self.set_fact(RESCANS, str(int(self.fact(RESCANS) or 0) + 1))
 
     def mark_catalog_stale(self) -> None:
         """Call it in the transaction that changes what the catalog would hold."""

@@ -6,13 +6,12 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
 
-from .database import Database
+from .database import AMONG, Database, as_json
 
 # Facts: the erased images that may still be in the workspace, and the DVC objects that may still hold them.
 IMAGES_TO_REMOVE, OBJECTS_TO_PURGE = "erasing", "erasing_objects"
 PURGED_OBJECTS, REMOTES = "purged_objects", "remotes"
 """Every object that was ever purged, and every remote that was ever used."""
-_AMONG = "IN (SELECT value FROM json_each(?))"
 
 
 class Selection(NamedTuple):
@@ -67,7 +66,7 @@ class ErasureQueries(Database):
         elif selection.image:
             condition, value = "image LIKE ? || '%'", selection.image
         elif selection.uris:
-            condition, value = f"uri {_AMONG}", _as_json(selection.uris)
+            condition, value = f"uri {AMONG}", as_json(selection.uris)
         elif selection.older_than:
             condition, value = "modified < ?", selection.older_than.timestamp()
         else:
@@ -82,23 +81,23 @@ class ErasureQueries(Database):
         `hashed` are the unlabelled objects whose bytes are among `images`.
         """
         objects = objects.union(
-            self.column(f"SELECT uri || tag FROM source_files WHERE image {_AMONG}", _as_json(images))
+            self.column(f"SELECT uri || tag FROM source_files WHERE image {AMONG}", as_json(images))
         )
-        query = f"SELECT uri, tag, size, image, present FROM source_files WHERE uri || tag {_AMONG}"
-        files = self.execute(query, [_as_json(objects)]).fetchall()
+        query = f"SELECT uri, tag, size, image, present FROM source_files WHERE uri || tag {AMONG}"
+        files = self.execute(query, [as_json(objects)]).fetchall()
         marks = {size_mark(size, "" if image or uri + tag in hashed else uri) for uri, tag, size, image, _ in files}
         remaining = sorted({uri for uri, *_, present in files if present})
         return Erasure(subject, images, objects, {uri for uri, *_ in files}, remaining, marks)
 
     def sizes_of(self, images: Collection[str]) -> set[int]:
-        return set(self.column(f"SELECT size FROM source_files WHERE image {_AMONG}", _as_json(images)))
+        return set(self.column(f"SELECT size FROM source_files WHERE image {AMONG}", as_json(images)))
 
     def commit_erasure(self, erasure: Erasure) -> None:
         with self:
             self.block(erasure.subject or "", *erasure.images, *erasure.places, *erasure.objects, *erasure.marks)
-            self.execute(f"DELETE FROM source_files WHERE uri || tag {_AMONG}", [_as_json(erasure.objects)])
+            self.execute(f"DELETE FROM source_files WHERE uri || tag {AMONG}", [as_json(erasure.objects)])
             for table in ("images", "uses"):
-                self.execute(f"DELETE FROM {table} WHERE image {_AMONG}", [_as_json(erasure.images)])
+                self.execute(f"DELETE FROM {table} WHERE image {AMONG}", [as_json(erasure.images)])
             self.execute("DELETE FROM facts WHERE name LIKE 'notices:%'")
             self.forget_listing()
             self.add_to_do(IMAGES_TO_REMOVE, erasure.images)
@@ -118,6 +117,10 @@ class ErasureQueries(Database):
         """The keyed hashes of all that was blocked."""
         return set(self.column("SELECT name FROM erased"))
 
+    def count_blocked(self) -> int:
+        """Nothing is ever unblocked, so the count changes whenever the set does."""
+        return self.column("SELECT count(*) FROM erased")[0]
+
     def is_blocked(self, name: str) -> bool:
         return bool(self.column("SELECT 1 FROM erased WHERE name = ?", self.keyed(name)))
 
@@ -131,11 +134,7 @@ class ErasureQueries(Database):
         return None if (stored := self.fact(fact)) is None else set(json.loads(stored))
 
     def add_to_do(self, fact: str, names: Collection[str]) -> None:
-        self.set_fact(fact, _as_json({*(self.to_do(fact) or ()), *names}))
+        self.set_fact(fact, as_json({*(self.to_do(fact) or ()), *names}))
 
     def overwrite_deleted_rows(self) -> None:
         self.execute("VACUUM")
-
-
-def _as_json(names: Collection[str]) -> str:
-    return json.dumps(sorted(names))

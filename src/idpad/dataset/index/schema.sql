@@ -18,6 +18,7 @@ CREATE TABLE source_files (
     rule TEXT NOT NULL DEFAULT '',
     reason TEXT NOT NULL DEFAULT '',
     corrections TEXT NOT NULL DEFAULT '{}',  -- values that a later `idpad add` set over `labels`, as JSON
+    scanned TEXT NOT NULL DEFAULT '',  -- a digest of all that `labels` was made from, or '' to make it again
     UNIQUE (route, uri, image)
 );
 CREATE INDEX source_files_by_image ON source_files (image);

@@ -1,12 +1,13 @@
 """Queries on the files seen in the source or given to `idpad add`."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..columns import MEASURED_COLUMNS, ImageLabels
 from .database import (
     ACCEPTED,
+    AMONG,
     HELD,
     PENDING,
     QUARANTINED,
@@ -16,6 +17,7 @@ from .database import (
     UNLABELLED,
     WITHDRAWN,
     Database,
+    as_json,
 )
 
 if TYPE_CHECKING:
@@ -68,6 +70,32 @@ class SourceFileQueries(Database):
         """The files that still exist with the same bytes, oldest first."""
         query = f"SELECT {_FIELDS} FROM source_files WHERE route LIKE ? AND present ORDER BY id"
         return list(map(IndexedFile._make, self.execute(query, (route,))))
+
+    def present_uris(self, route: str) -> list[str]:
+        return self.column("SELECT uri FROM source_files WHERE route = ? AND present", route)
+
+    def present_at(self, route: str, uris: Collection[str]) -> list[IndexedFile]:
+        """Those of `present_files` that have one of these URIs."""
+        query = f"SELECT {_FIELDS} FROM source_files WHERE route = ? AND uri {AMONG} AND present ORDER BY id"
+        return list(map(IndexedFile._make, self.execute(query, (route, as_json(uris)))))
+
+    def scan_digests(self, uris: Collection[str]) -> set[str]:
+        """The digests with which the source's files at these URIs were last scanned."""
+        query = f"SELECT scanned FROM source_files WHERE route = ? AND uri {AMONG} AND present"
+        return set(self.column(query, SOURCE, as_json(uris)))
+
+    def set_scan_digest(self, route: str, uri: str, digest: str) -> None:
+        """Call it in the transaction that records what the scan found."""
+        query = "UPDATE source_files SET scanned = ? WHERE route = ? AND uri = ? AND present"
+        self.execute(query, (digest, route, uri))
+
+    def source_names_any(self, people: Collection[str]) -> bool:
+        """Whether a file in the source has one of these as its subject or donor."""
+        query = f"""
+            SELECT 1 FROM source_files WHERE +route = ? AND present
+            AND (json_extract(labels, '$.subject') {AMONG} OR json_extract(labels, '$.donor') {AMONG}) LIMIT 1
+        """
+        return bool(people and self.column(query, SOURCE, *[as_json(people)] * 2))
 
     def image_files(self) -> list[IndexedFile]:
         """The files that were downloaded."""
@@ -164,11 +192,19 @@ class SourceFileQueries(Database):
             ORDER BY id
         """).set_index("id")
 
-    def accepted_files(self) -> pd.DataFrame:
+    def changed_images(self) -> list[str]:
+        return self.column("SELECT image FROM changed_images")
+
+    def clear_changed_images(self) -> None:
+        self.execute("DELETE FROM changed_images")
+
+    def accepted_files(self, only_changed: bool = False) -> pd.DataFrame:
+        # The plus keeps SQLite from going through all accepted files by their state.
+        chosen = "image IN changed_images AND +state" if only_changed else "state"
         return self.frame(f"""
             SELECT {_LABELLED}, {", ".join(MEASURED_COLUMNS)}
             FROM source_files JOIN batches USING (batch) JOIN images USING (image)
-            WHERE state = '{ACCEPTED}' AND standing != '{WITHDRAWN}' ORDER BY id
+            WHERE {chosen} = '{ACCEPTED}' AND standing != '{WITHDRAWN}' ORDER BY id
         """)
 
     def newest_accepted(self, most: int) -> pd.DataFrame:
