@@ -1,62 +1,105 @@
-"""A large archive in MinIO, taken in by idpad and by DVC on loose files. It is filled once, and kept between runs."""
+"""A large archive in MinIO, taken in by idpad and by DVC on loose files. It is filled once, and kept between runs.
 
+python benchmarks/archive.py IMAGES
+"""
+
+import io
+import os
+import shutil
 import subprocess
 import sys
+import tarfile
+import time
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
 import boto3
 import cards
 from workspaces import QUIET, SMALL_IMAGES_PASS, idpad, minio, scratch, small_images, timed
 
-from idpad.dataset.catalog import read_catalog
-from idpad.operations.changes import changing
+from idpad.dataset.index import open_index
+from idpad.ingest.source import ingest_source
 from idpad.operations.creation import change_settings
-from idpad.tasks import ingest, maintenance
+from idpad.storage.s3 import S3Store
 from idpad.workspace import Workspace
 
 FOLDER, BUCKET = cards.FOLDER / "archive", "archive"
-LOOSE, PAD = FOLDER / "loose", FOLDER / "pad"
+LOOSE, PAD, REMOTE = FOLDER / "loose", FOLDER / "pad", FOLDER / "remote"
+SIZE = FOLDER / "size"
+"""Holds the number of images, and exists only while both sides have taken them all in."""
 
 
 def one_more_percent(least: int) -> tuple[int, float, float]:
     """The archive's size, and the seconds that the baseline and idpad take over the new images."""
+    size = int(SIZE.read_text()) if SIZE.exists() else 0
+    SIZE.unlink(missing_ok=True)
+    if size < least:
+        shutil.rmtree(FOLDER, ignore_errors=True)
     with scratch(), minio(FOLDER / "minio"):
         s3 = boto3.client("s3")
-        if not PAD.exists():
-            s3.create_bucket(Bucket=BUCKET)
-            (LOOSE / "images").mkdir(parents=True)
-            dvc("init", "--no-scm")
-            dvc("remote", "add", "--default", "remote", str(FOLDER / "remote"))
-            idpad("init", PAD, "--source", f"s3://{BUCKET}")
-            change_settings(PAD / "params.yaml", SMALL_IMAGES_PASS)
-        ours = partial(subprocess.run, [sys.executable, __file__], check=True, **QUIET)
-        held = sum(key.endswith(".jpg") for key in keys(s3))
-        if held < least:
-            upload(s3, range(held, least))
-            loose_files(s3)
-            ours()
-        size = max(held, least)
-        upload(s3, range(size, size + size // 100))
-        seconds = timed(loose_files, s3), timed(ours)
-        if (versioned := len(read_catalog(Workspace(PAD).catalog))) != size + size // 100:
-            raise SystemExit(f"idpad versioned only {versioned:,} images.")
-        return size, *seconds
+        if size < least:
+            fill(s3, size := least)
+        total = size + size // 100
+        upload(s3, small_images(range(size, total)))
+        os.sync()  # So that neither side waits for what was written before it.
+        theirs = timed(loose_files, s3)
+        os.sync()
+        ours = timed(night)
+        with open_index(Workspace(PAD).index) as index:
+            if (versioned := int(index.fact("images"))) != total:
+                raise SystemExit(f"idpad versioned {versioned:,} images of {total:,}.")
+        SIZE.write_text(str(total))
+        return size, theirs, ours
 
 
-def keys(s3):
-    for page in s3.get_paginator("list_objects_v2").paginate(Bucket=BUCKET):
-        yield from (item["Key"] for item in page.get("Contents", ()))
+def fill(s3, size: int) -> None:
+    """Leave both sides as their first night would. To save time, neither downloads what was just uploaded."""
+    s3.create_bucket(Bucket=BUCKET)
+    with ThreadPoolExecutor(2) as pool:
+        uploads = []
+        for start in range(0, size, 1000):
+            files = small_images(range(start, min(start + 1000, size)))
+            uploads.append(pool.submit(upload, s3, files))
+            for key, content in files.items():
+                save(key, content)
+        baseline = pool.submit(first_loose_files)
+        idpad("init", PAD, "--source", f"s3://{BUCKET}")
+        change_settings(PAD / "params.yaml", SMALL_IMAGES_PASS)
+        for each in uploads:
+            each.result()
+        with open_index((workspace := Workspace(PAD)).index) as index:
+            ingest_source(index, workspace.settings, LocalCopy(f"s3://{BUCKET}"), workspace.spool)
+        night()
+        baseline.result()
 
 
-def upload(s3, numbers: range) -> None:
-    with ThreadPoolExecutor(8) as pool:
-        list(
-            pool.map(
-                lambda item: s3.put_object(Bucket=BUCKET, Key=item[0], Body=item[1]), small_images(numbers).items()
-            )
-        )
+class LocalCopy(S3Store):
+    def read(self, key: str, part: None = None) -> bytes:
+        return (LOOSE / "images" / key).read_bytes()
+
+
+def first_loose_files() -> None:
+    dvc("init", "--no-scm")
+    dvc("remote", "add", "--default", "remote", str(REMOTE))
+    dvc("add", "--no-relink", "images")
+    # The push then only has to see that the remote is whole, and to note that for the next one.
+    shutil.copytree(LOOSE / ".dvc/cache/files", REMOTE / "files", copy_function=os.link)
+    dvc("push")
+
+
+def upload(s3, files: dict[str, bytes]) -> None:
+    """MinIO unpacks a tar file into objects, which spares a request for each."""
+    with tarfile.open(fileobj=(body := io.BytesIO()), mode="w", format=tarfile.USTAR_FORMAT) as archive:
+        for key, content in files.items():
+            member = tarfile.TarInfo(key)
+            member.size, member.mtime = len(content), int(time.time())
+            archive.addfile(member, io.BytesIO(content))
+    s3.put_object(Bucket=BUCKET, Key="upload.tar", Body=body.getvalue(), Metadata={"snowball-auto-extract": "true"})
+
+
+def save(key: str, content: bytes) -> None:
+    (path := LOOSE / "images" / key).parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
 
 
 def dvc(*arguments: str) -> None:
@@ -64,24 +107,22 @@ def dvc(*arguments: str) -> None:
 
 
 def loose_files(s3) -> None:
-    for key in keys(s3):
-        if not (path := LOOSE / "images" / key).exists():
-            path.parent.mkdir(exist_ok=True)
-            path.write_bytes(s3.get_object(Bucket=BUCKET, Key=key)["Body"].read())
+    for page in s3.get_paginator("list_objects_v2").paginate(Bucket=BUCKET):
+        for key in (item["Key"] for item in page.get("Contents", ())):
+            if not (LOOSE / "images" / key).exists():
+                save(key, s3.get_object(Bucket=BUCKET, Key=key)["Body"].read())
     dvc("add", "images")
     dvc("push")
 
 
-def ingest_to_version(root: Path) -> None:
-    """The tasks with which `idpad run` begins."""
-    with changing(workspace := Workspace.open(root)):
-        maintenance.prepare(workspace)
-        ingest.validate(workspace, ingest.ingest_source(workspace))
-        ingest.version(workspace)
-        maintenance.push(workspace)
+def night() -> None:
+    done = subprocess.run(
+        [sys.executable, Path(__file__).with_name("archive_night.py"), PAD], capture_output=True, text=True
+    )
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    print(f"idpad listed the archive in {float(done.stdout):.1f} s.", file=sys.stderr)
 
 
 if __name__ == "__main__":
-    from prefect import flow  # After idpad, which turns its telemetry off.
-
-    flow(ingest_to_version)(PAD)
+    print("{:,} images: baseline {:.1f} s, idpad {:.1f} s".format(*one_more_percent(int(sys.argv[1]))))
