@@ -5,7 +5,7 @@ WORKERS ?= 2
 # Where a Linux machine without an NVIDIA GPU gets PyTorch's CPU build, which is gigabytes smaller. Empty: never.
 TORCH_CPU_INDEX ?= https://download.pytorch.org/whl/cpu
 
-.PHONY: install demo test lint bench constraints
+.PHONY: install demo test pytest lint bench constraints
 
 install: .venv/installed
 
@@ -27,7 +27,9 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-test: lint
+test: lint pytest
+
+pytest: install
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup
 
 bench: install
