@@ -10,6 +10,12 @@ storage:
   remote: remote  # the DVC remote, which also holds a copy of the private index and the registry
   publish: published  # where the champion's bundle goes
 
+# Packs of images that the remote holds intact are dropped from the workspace, oldest first, to meet these limits.
+# Their images are then read from the remote, which has the only copy. null turns a limit off.
+disk:
+  keep_free_gb: 5  # applies only if the remote is on another disk
+  max_packs_gb: null
+
 # Each attack species, and the stage that learns it. A label that is not listed is quarantined.
 species:
   print: source

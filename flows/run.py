@@ -1,5 +1,6 @@
 """One night: from the source to a verdict, and a new champion if the gate passes."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -7,6 +8,7 @@ from prefect import flow
 
 from ..ingest.counts import IngestCounts
 from ..ingest.requests import AddRequest
+from ..ingest.space import counts_of_rounds, take_shortfall
 from ..operations.attempts import earlier_verdict
 from ..operations.changes import changing
 from ..operations.policy import is_overdue, reason_to_wait
@@ -43,12 +45,28 @@ def run(root: Path, full: bool = False, scheduled: bool = False) -> RunSummary |
 
 
 def ingest_night(workspace: Workspace, request: AddRequest | None = None) -> tuple[IngestCounts, str | None]:
-    """Ingest the request or else the source, and return the counts and the data version."""
+    """Ingest the request or else the source, and return the counts and the data version.
+
+    What does not fit on the disk is ingested in rounds. The version comes after the last, so that the splits are
+    made from the whole delivery.
+    """
     maintenance.prepare(workspace)
-    found = ingest.ingest_request(workspace, request) if request else ingest.ingest_source(workspace)
-    counts, data_version = ingest.validate(workspace, found), ingest.version(workspace)
+    take_shortfall(workspace.private)  # A killed run may have left one.
+    counts, last_needed = _ingest_round(workspace, request, 0), math.inf
+    # A round of files that cannot be read would repeat for ever. What is left then counts as waiting.
+    while 0 < (needed := take_shortfall(workspace.private)) < last_needed:
+        last_needed = needed
+        counts = counts_of_rounds(counts, _ingest_round(workspace, request, needed), repeats=request is not None)
+    data_version = ingest.version(workspace)
     maintenance.push(workspace)
+    maintenance.drop_packs(workspace)
     return counts, data_version
+
+
+def _ingest_round(workspace: Workspace, request: AddRequest | None, needed: int) -> IngestCounts:
+    maintenance.make_room(workspace, needed)
+    found = ingest.ingest_request(workspace, request) if request else ingest.ingest_source(workspace)
+    return ingest.validate(workspace, found)
 
 
 def try_candidate(

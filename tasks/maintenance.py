@@ -1,8 +1,9 @@
 """Repair, backup, cache cleaning and drift monitoring."""
 
+from ..dataset.assembly import pack_accepted
 from ..dataset.index import open_index
 from ..ingest.counts import IngestCounts
-from ..operations import backup, changes
+from ..operations import backup, changes, pack_space
 from ..operations.champion_limits import watch_champion
 from ..operations.disk import trim_caches
 from ..operations.log_upkeep import keep_up_verdict_log
@@ -13,7 +14,17 @@ from .step import step
 
 prepare = step("prepare", network=True)(changes.prepare)
 push = step("push", network=True)(backup.push)
+drop_packs = step("drop packs", network=True)(pack_space.drop_packs)
 clean_caches = step("clean caches")(trim_caches)
+
+
+@step("make room", network=True)
+def make_room(workspace: Workspace, needed: int) -> None:
+    """Meet the `disk` settings with room for `needed` more bytes. It makes no data version and no split."""
+    if needed:
+        with open_index(workspace.index) as index:
+            pack_accepted(index, workspace.spool, workspace.packs)
+    pack_space.make_room(workspace, needed)
 
 
 @step("monitor", network=True)

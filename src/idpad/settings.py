@@ -177,6 +177,11 @@ class Compute(Section):
     torchrun: list[str]
 
 
+class Disk(Section):
+    keep_free_gb: NonNegativeFloat | None
+    max_packs_gb: NonNegativeFloat | None
+
+
 class VerdictLog(Section):
     url: Location | None
     days: PositiveInt
@@ -261,6 +266,7 @@ class GateRules(Section):
 class Settings(Section):
     format: Literal[1, 2]
     storage: Storage
+    disk: Disk
     species: dict[SpeciesName, Stage]
     intake: Intake
     validation: Validation

@@ -296,7 +296,7 @@ def test_a_dry_run_counts_and_stores_nothing(workspace, tmp_path):
         found = preview(index, workspace.settings, AddRequest([str(folder)]))
     assert (found.labels, found.missing_subjects, found.unlabelled) == ({"print": 2, "bona_fide": 1}, 1, 1)
     assert (found.accepted, found.quarantined, found.quarantine_rate) == (2, 2, 0.5)
-    assert found.disk_bytes == 3 * (len(jpeg(1)) + len(jpeg(2)) + 1)
+    assert found.disk_bytes == 2 * (len(jpeg(1)) + len(jpeg(2)) + 1)
     assert workspace.index.read_bytes() == before
     assert not workspace.spool.exists()
 

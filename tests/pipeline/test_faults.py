@@ -10,7 +10,7 @@ import pytest
 from commands import MARKER, deliver, dvc, git, idpad, init_tiny
 from servers import wait_until
 
-from idpad.dataset.packs import members_of
+from idpad.dataset.pack_contents import contents_of
 from idpad.files import sha256
 from idpad.registry.models import Registry
 from idpad.serving.model_store import ModelStore
@@ -66,7 +66,8 @@ def orphans(plan):
 def sabotage(root, plan, points, commands):
     """Run the commands, the last one again and again, until one ends by itself."""
     plan.write_text(json.dumps(points))
-    environment = os.environ | {"SABOTAGE": str(plan), "PYTHONPATH": str(Path(__file__).with_name("saboteur"))}
+    paths = filter(None, [str(Path(__file__).with_name("saboteur")), os.environ.get("PYTHONPATH")])
+    environment = os.environ | {"SABOTAGE": str(plan), "PYTHONPATH": os.pathsep.join(paths)}
     said = ""
     for attempt in range(len(points) + 1):
         outcome = idpad(*commands[min(attempt, len(commands) - 1)], "-w", root, env=environment, status=None)
@@ -84,7 +85,7 @@ def sabotage(root, plan, points, commands):
 
 
 def packed(root):
-    return sorted(member.filename for pack in (root / "data/packs").glob("*.zip") for member in members_of(pack))
+    return sorted(image for pack in (root / "data/packs").glob("*.zip") for image in contents_of(pack).images)
 
 
 def test_kills_and_a_full_disk_across_a_run_a_promotion_and_an_erasure(tmp_path):

@@ -1,22 +1,75 @@
-"""Keeps a night's downloads within the free disk space."""
+"""Keeps a night's downloads within the free disk space. What does not fit is left for the next round."""
 
 import shutil
+from collections import defaultdict
+from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 
 from ..errors import IdpadError
+from ..files import write_atomically
 from ..imaging.decoding import MAX_BYTES
+from .counts import IngestCounts
 from .scan import SourceFile
 
-# In the spool, in a pack, in DVC's cache, and in a remote that may be a folder on the same disk.
-COPIES = 3
+# In the spool or a pack, and in a remote that may be a folder on the same disk.
+COPIES = 2
+RESERVED_BYTES = 2**29
+_SHORTFALL = "shortfall"
 
 
 def files_that_fit(folder: Path, files: list[SourceFile]) -> list[SourceFile]:
-    """The files to download now. The others count as waiting."""
-    needed = COPIES * sum(file.entry.size for file in files if file.entry.size <= MAX_BYTES)
-    if needed > (free := shutil.disk_usage(folder).free):
+    """The files to download now. The others count as waiting, and `take_shortfall` says what room they need."""
+    free = shutil.disk_usage(folder).free
+    needed, room = sum(map(_room_for, files)), max(0, free - RESERVED_BYTES)
+    (folder / _SHORTFALL).unlink(missing_ok=True)
+    if needed <= room:
+        return files
+    # A folder becomes a batch, which is validated as a whole, so one is divided only if no whole one fits.
+    batches: dict[str, list[SourceFile]] = defaultdict(list)
+    for file in files:
+        batches[file.folder].append(file)
+    fitting, left = [], room
+    for batch in batches.values():
+        if (size := sum(map(_room_for, batch))) <= left:
+            fitting += batch
+            left -= size
+    if not fitting:
+        batch = next(iter(batches.values()))
+        fitting = batch[: sum(total <= room for total in accumulate(map(_room_for, batch)))]
+    if not fitting:
         raise IdpadError(
-            f"The new images need {needed / 1e9:.1f} GB in the workspace, and {free / 1e9:.1f} GB is free. "
-            "Nothing was downloaded. Free some space and run again."
+            f"The images that are left to download need {(needed + RESERVED_BYTES) / 1e9:.1f} GB in the workspace, and "
+            f"{free / 1e9:.1f} GB is free. Free some space and run again, or put storage.remote on another disk, so "
+            "that packs can be dropped from this one."
         )
-    return files
+    write_atomically(folder / _SHORTFALL, b"%d" % (needed - sum(map(_room_for, fitting))))
+    return fitting
+
+
+def take_shortfall(folder: Path) -> int:
+    """The bytes of disk that the files left out by the last `files_that_fit` need. A second call gives 0."""
+    path = folder / _SHORTFALL
+    content = path.read_bytes() if path.exists() else b""
+    path.unlink(missing_ok=True)
+    return int(content) if content.isdigit() else 0
+
+
+def counts_of_rounds(earlier: IngestCounts, last: IngestCounts, repeats: bool) -> IngestCounts:
+    """`repeats` is whether the last round counted the earlier rounds' files again, as `idpad add` does."""
+    known = earlier.accepted + earlier.corrected
+    return replace(
+        last,
+        accepted=earlier.accepted + last.accepted,
+        corrected=earlier.corrected + last.corrected,
+        duplicates=max(0, last.duplicates - known) if repeats else earlier.duplicates + last.duplicates,
+        quarantined=last.quarantined if repeats else earlier.quarantined + last.quarantined,
+        unlabelled=max(earlier.unlabelled, last.unlabelled),
+        erased=max(earlier.erased, last.erased),
+        batches=earlier.batches + last.batches,
+        held=list(dict.fromkeys(earlier.held + last.held)),
+    )
+
+
+def _room_for(file: SourceFile) -> int:
+    return COPIES * file.entry.size if file.entry.size <= MAX_BYTES else 0

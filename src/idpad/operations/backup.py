@@ -12,12 +12,14 @@ from tempfile import TemporaryDirectory
 from ..dataset.index import DamagedIndexError, Index, open_index
 from ..dataset.index.copies import count_changes, is_consistent, with_checksum
 from ..dataset.index.erasures import PURGED_OBJECTS
+from ..dataset.pack_contents import toc_of
+from ..dataset.packs import request_check
 from ..errors import IdpadError
 from ..parallel import map_threads
 from ..registry.models import Registry
 from ..storage.dvc_objects import md5, object_key
 from ..storage.git import TAG_PREFIX, GitError
-from ..storage.store import read_if_present
+from ..storage.store import StoreError, read_if_present
 from ..workspace import Workspace
 from .ownership import INDEX, check_not_behind, claim_remote
 from .remote_status import LEDGER
@@ -66,6 +68,8 @@ def push(workspace: Workspace) -> None:
         workspace.remote.purge(key)
     if erased:
         workspace.remote.purge_history(INDEX)
+    if lost := [file for file in unknown if file.dropped and file.key not in sent]:
+        raise _lost_packs(workspace, lost, tags)
 
 
 def last_push(workspace: Workspace) -> Pushed:
@@ -89,6 +93,17 @@ def upload_ledger(workspace: Workspace, theirs: bytes | None) -> str:
     if (best := Registry(workspace.registry).ledger.content(theirs or b"")) != theirs:
         workspace.remote.replace(LEDGER, best, theirs)
     return md5(best)
+
+
+def _lost_packs(workspace: Workspace, lost: list[StoredFile], tags: Mapping[str, str]) -> StoreError:
+    for file in lost:
+        if file.key in tags:
+            request_check(file.copies[0])
+    return StoreError(
+        f"{len(lost):,} packs that were dropped from this disk are missing or damaged on the remote, such as "
+        f"{workspace.remote.url}{lost[0].key}. If storage.remote has changed, copy files/ from the earlier remote. "
+        f"Otherwise restore them from a backup. If there is none, delete {toc_of(lost[0].copies[0])} and run again."
+    )
 
 
 def _remote_tags(workspace: Workspace) -> dict[str, str]:
@@ -131,13 +146,15 @@ def _upload_history(workspace: Workspace, tags: Mapping[str, str]) -> str:
 
 
 def _delete_spares(workspace: Workspace, files: Iterable[StoredFile], on_remote: Mapping[str, RemoteFile]) -> None:
-    """Delete a pack from DVC's cache if the workspace and the remote both hold it intact."""
+    """Delete a pack from DVC's cache if the remote holds it intact, and so does the workspace unless dropped."""
     if workspace.dvc.shares_cache:
         return
     for file in files:
         spares, path = [spare for spare in file.spares if spare.exists()], file.copies[0]
         # With the user's `cache.type`, 0.1.0 may have made the pack a link to the cached copy.
-        if spares and file.key in on_remote and not path.is_symlink() and file.is_intact(read_if_exists(path), {}):
+        if not spares or file.key not in on_remote or path.is_symlink():
+            continue
+        if file.dropped or file.is_intact(read_if_exists(path), {}):
             for spare in spares:
                 spare.unlink()
 

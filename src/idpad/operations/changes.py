@@ -16,6 +16,7 @@ from .disk import check_free_space
 from .erasure import resume_erasure
 from .ingestion import record_version
 from .ownership import check_owner, record_location, record_remote
+from .pack_space import drop_packs
 from .state import RemovedImages
 from .stored_files import stored_files
 
@@ -42,6 +43,8 @@ def changing(workspace: Workspace, wait_seconds: float = 1) -> Iterator[None]:
 
 def prepare(workspace: Workspace) -> None:
     """Check disk space, apply the storage settings, restore damaged files and finish any erasure."""
+    with suppress(IdpadError):  # The steps below report the cause, or repair it.
+        drop_packs(workspace)
     check_free_space(workspace)
     repair.restore_index(workspace)
     workspace.git.head()  # A commit in a repository that has lost its branch would start a new history.
@@ -55,7 +58,7 @@ def prepare(workspace: Workspace) -> None:
             remote_ledger = read_if_present(workspace.remote, LEDGER)
         Registry(workspace.registry).restore_ledger(remote_ledger or b"")
         repair.restore_pointers(workspace)
-        repair.forget_replaced_packs(workspace, index)
+        repair.remove_pack_leftovers(workspace, index)
         if repair.restore_files(workspace, stored_files(workspace)):
             repair.restore_champion(workspace)
         repair.check_catalog(workspace, index)

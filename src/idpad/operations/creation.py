@@ -19,6 +19,7 @@ from ..workspace import Workspace
 IGNORED = """\
 /.idpad/
 /data/**/*.zip
+/data/packs/*.toc
 /data/catalog.parquet
 /manifests/
 /candidate/*

@@ -9,11 +9,9 @@ from pathlib import Path
 
 from ..dataset.catalog import read_table, write_table
 from ..dataset.index import Index
-from ..dataset.index.erasures import OBJECTS_TO_PURGE
-from ..dataset.packs import Packs, list_packs, members_of, write_pack
 from ..stages.result_files import delete_results
-from ..storage.dvc_objects import md5, pointer_of
 from ..workspace import Workspace
+from .pack_erasure import rewrite_packs
 from .state import StateFile
 from .stored_scores import erase_scores, scores_folder
 
@@ -23,7 +21,6 @@ Eraser = Callable[[Path, Index, set[str]], None]
 
 def remove_local_copies(workspace: Workspace, index: Index, images: set[str]) -> None:
     erasers: dict[Path, Eraser] = {
-        workspace.packs: _rewrite_packs,
         workspace.spool: _delete_images,
         workspace.cache: _filter_caches,
         scores_folder(workspace): erase_scores,
@@ -38,19 +35,7 @@ def remove_local_copies(workspace: Workspace, index: Index, images: set[str]) ->
             shutil.rmtree(path) if path.is_dir() else path.unlink()
     for path, erase in erasers.items():
         erase(path, index, images)
-
-
-def _rewrite_packs(folder: Path, index: Index, images: set[str]) -> None:
-    packs = Packs(folder)
-    for pack in list_packs(folder):
-        members = {member.filename for member in members_of(pack)}
-        if members & images:
-            if kept := members - images:
-                write_pack(folder, kept, packs.read)
-            with index:
-                index.add_to_do(OBJECTS_TO_PURGE, [md5(pack.read_bytes())])
-            pointer_of(pack).unlink(missing_ok=True)
-            pack.unlink()
+    rewrite_packs(workspace, index, images)  # Last, because it may need the remote.
 
 
 def _delete_images(folder: Path, index: Index, images: set[str]) -> None:

@@ -8,7 +8,8 @@ from pathlib import Path
 from ..dataset.index import open_index
 from ..dataset.index.copies import open_copy, verified_copy, with_checksum
 from ..dataset.index.erasures import IMAGES_TO_REMOVE
-from ..dataset.packs import list_packs, members_of
+from ..dataset.pack_contents import contents_of
+from ..dataset.packs import list_packs
 from ..errors import IdpadError, InputError
 from ..files import write_atomically
 from ..registry.models import Registry
@@ -77,7 +78,7 @@ def _rebuild(workspace: Workspace, store: Store, history: bytes, index_content: 
     with open_index(workspace.index) as index:
         # After an interrupted erasure the history may still name the old packs.
         blocked = index.blocked()
-        packed = (member.filename for pack in list_packs(workspace.packs) for member in members_of(pack))
+        packed = (image for pack in list_packs(workspace.packs) for image in contents_of(pack).images)
         if erased := [image for image in packed if blocked and index.keyed(image) in blocked]:
             with index:
                 index.add_to_do(IMAGES_TO_REMOVE, erased)

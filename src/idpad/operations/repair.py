@@ -12,7 +12,8 @@ from ..dataset.index import DamagedIndexError, Index, open_index
 from ..dataset.index.copies import count_changes, is_consistent, verified_copy
 from ..dataset.index.database import ACCEPTED
 from ..dataset.index.erasures import OBJECTS_TO_PURGE
-from ..dataset.packs import open_packs
+from ..dataset.pack_contents import DamagedPackError, contents_of, drop, is_dropped, toc_of
+from ..dataset.packs import list_packs, open_packs
 from ..errors import IdpadError
 from ..files import sha256, write_atomically
 from ..progress import console
@@ -24,6 +25,7 @@ from ..storage.store import StoreError, read_if_present
 from ..workspace import Workspace
 from .backup import last_push
 from .ownership import INDEX
+from .pack_space import excess_bytes
 from .salvage import salvage_pack
 from .state import RemoteFile, Verified
 from .stored_files import StoredFile, read_if_exists
@@ -105,12 +107,22 @@ def restore_pointers(workspace: Workspace) -> None:
             path.unlink(missing_ok=True)
 
 
-def forget_replaced_packs(workspace: Workspace, index: Index) -> None:
-    """Delete the pointer of a pack that an interrupted command had replaced. The remote may never have had it."""
+def remove_pack_leftovers(workspace: Workspace, index: Index) -> None:
+    """Delete the pointers of replaced packs, and each .toc file that does not stand for a dropped pack."""
+    # An interrupted erasure may have replaced a pack that the remote never had, and that cannot be restored.
     if replaced := index.to_do(OBJECTS_TO_PURGE):
         for pointer in workspace.root.glob(PACK_POINTERS):
             if tracked_md5(pointer) in replaced and not pointer.with_suffix("").exists():
+                toc_of(pointer.with_suffix("")).unlink(missing_ok=True)
                 pointer.unlink()
+    for pack in list_packs(workspace.packs):
+        if is_dropped(pack) and not pointer_of(pack).exists():
+            raise IdpadError(
+                f"The pack {pack.name} is only on the remote, and {pointer_of(pack)}, which says where, is in no "
+                "current commit. `git reflog` lists earlier commits: restore it from one, and commit it."
+            )
+        if toc_of(pack).exists() and not (is_dropped(pack) and _has_contents(pack)):
+            toc_of(pack).unlink()
 
 
 def restore_files(workspace: Workspace, files: Iterable[StoredFile]) -> list[StoredFile]:
@@ -122,6 +134,8 @@ def restore_files(workspace: Workspace, files: Iterable[StoredFile]) -> list[Sto
     stamps: dict[str, list[int]] = {}
     lost = []
     for file in files:
+        if file.dropped:
+            continue
         doubted = [path for path in file.copies if file.always_read or verified.stamps.get(str(path)) != _stamp(path)]
         bad = [path for path in doubted if not file.is_intact(read_if_exists(path), pushed)]
         if bad and not _restore(workspace, file, bad, pushed):
@@ -188,6 +202,8 @@ def _restore(workspace: Workspace, file: StoredFile, bad: list[Path], pushed: Ma
             write_atomically(copy, content)
         if path in bad and (file.required or file.always_read):
             console.print(f"{path.relative_to(workspace.root)} was missing or damaged, and has been restored.")
+        if path.parent == workspace.packs and not good and excess_bytes(workspace):
+            drop(path)  # It has just been read from the remote. An archive may be larger than this disk.
         return True
     if path.parent == workspace.packs:
         salvage_pack(workspace, file, content)
@@ -200,6 +216,13 @@ def _restore(workspace: Workspace, file: StoredFile, bad: list[Path], pushed: Ma
         for copy in file.copies:
             copy.unlink(missing_ok=True)
     return False
+
+
+def _has_contents(pack: Path) -> bool:
+    try:
+        return bool(contents_of(pack))
+    except DamagedPackError:
+        return False
 
 
 def _is_spooled(path: Path, verified_at: float) -> bool:

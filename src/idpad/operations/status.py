@@ -8,6 +8,7 @@ from ..parallel import within
 from ..registry.models import Registry
 from ..workspace import Workspace
 from .backup import is_pushed
+from .pack_space import remote_is_on_this_disk
 from .publishing import is_published
 from .remote_status import Status
 from .state import WAITING, ChampionLimits, Drift, LastRun, Pushed, RemovedImages, Scheduled, now
@@ -86,7 +87,6 @@ def _backup_warning(workspace: Workspace, expected: bool) -> str | None:
             return "The remote lacks the latest changes, or has lost files. `idpad run` pushes them."
     except (IdpadError, TimeoutError) as error:
         return f"The remote could not be checked. {str(error) or f'It did not answer in {REMOTE_SECONDS} s.'}"
-    folder = workspace.folder_of(workspace.settings.storage.remote)
-    if folder and (not folder.exists() or folder.stat().st_dev == workspace.root.stat().st_dev):
+    if remote_is_on_this_disk(workspace):
         return "Nothing is off this machine: storage.remote is a folder on the workspace's disk."
     return None

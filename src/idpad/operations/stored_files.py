@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..dataset.index import open_index
+from ..dataset.pack_contents import is_dropped
 from ..files import sha256
 from ..registry.models import Registry
 from ..serving.bundle import DamagedBundleError, read_contents
@@ -35,6 +36,9 @@ class StoredFile(NamedTuple):
 
     has_checksum: bool = True
     """Whether `is_valid` sees every change of the content."""
+
+    dropped: bool = False
+    """It is a pack that only the remote holds, on purpose."""
 
     spares: tuple[Path, ...] = ()
     """Copies that may exist, and that idpad never makes."""
@@ -96,8 +100,8 @@ def pack_files(workspace: Workspace) -> Iterator[StoredFile]:
     cache = workspace.dvc.cache
     for pointer in sorted(workspace.root.glob(PACK_POINTERS)):
         if name := tracked_md5(pointer):
-            key, is_valid = object_key(name), partial(_has_md5, name)
-            yield StoredFile(key, [pointer.with_suffix("")], is_valid, required=True, spares=(cache / key,))
+            key, pack, is_valid = object_key(name), pointer.with_suffix(""), partial(_has_md5, name)
+            yield StoredFile(key, [pack], is_valid, required=True, dropped=is_dropped(pack), spares=(cache / key,))
 
 
 def model_files(workspace: Workspace, model: str, required: bool) -> Iterator[StoredFile]:
