@@ -41,8 +41,8 @@ def fit_linear_head(
     `rows` has the `label`, `group` and `origin` of each row of `features`, which has shape (images, features). There
     are more features than images, so the regression is solved on the images' inner products.
     """
-    mean, scale = features.mean(0), feature_scale(features) / np.float32(np.sqrt(features.shape[1]))
-    standard = (features - mean) * scale
+    standard = features - (mean := features.mean(0))
+    standard *= (scale := _scale_of_centred(standard) / np.float32(np.sqrt(features.shape[1])))
     kernel = standard @ standard.T + np.float32(INTERCEPT)
     weights = np.where(rows["origin"] == "attacker", recovered_weight, 1.0)
     columns, biases, left_out = [], [], []
@@ -63,7 +63,11 @@ def fit_linear_head(
 
 def feature_scale(features: Vectors) -> Vectors:
     """The factor that gives each feature a deviation of 1. A feature that hardly varies is not blown up."""
-    deviation = features.std(0)
+    return _scale_of_centred(features - features.mean(0))
+
+
+def _scale_of_centred(centred: Vectors) -> Vectors:
+    deviation = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(centred))  # `std` would copy the features.
     return 1 / np.maximum(deviation, max(0.01 * float(np.median(deviation)), 1e-6))
 
 
