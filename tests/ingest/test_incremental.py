@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from pictures import Night, encode, pixels, put
 
-from idpad.dataset import assembly
+from idpad.dataset import assembly, spool
 from idpad.dataset.assembly import assemble_catalog, record_uses
 from idpad.dataset.catalog import version_of
 from idpad.dataset.index import create_index, open_index
@@ -78,13 +78,13 @@ class History:
             case _:
                 put(self.inbox, {f"{folder}{name}.jpg": picture(self.random.randrange(24))})
 
-    def command(self, index, spool, choose):
+    def command(self, index, downloads, choose):
         batches = [batch.batch for batch in index.list_batches()]
         match choose(["add", "add", "erase", "standing", "relabel", "nothing", "nothing"]):
             case "add":
                 flags = choose([{"label": "display"}, {"subject": "d"}, {"device": 'a,"b"'}])
                 request = AddRequest([str(self.inbox / choose(FOLDERS))], None, flags, None)
-                ingest_scan(index, self.settings.intake, ADD, scan_request(index, self.settings, request), spool)
+                ingest_scan(index, self.settings.intake, ADD, scan_request(index, self.settings, request), downloads)
             case "erase":
                 found = index.find_files(Selection(subject := choose("abc")))
                 images = {image for _, image in found if image}
@@ -96,17 +96,17 @@ class History:
 
     def night(self, name, seed):
         """All that the index and the catalog hold after a command and a run."""
-        spool, cached = self.root / f"{name}-spool", self.root / f"{name}-cache"
+        downloads, cached = self.root / f"{name}-spool", self.root / f"{name}-cache"
         with open_index(self.root / name) as index:
             with suppress(InputError):
-                self.command(index, spool, random.Random(seed).choice)
+                self.command(index, downloads, random.Random(seed).choice)
             if name == "full":
                 cached.unlink(missing_ok=True)
                 with index:
                     index.forget_listing()
                     index.execute("UPDATE source_files SET scanned = ''")
-            ingest_source(index, self.settings, FolderStore(self.inbox), spool)
-            read = lambda image: (spool / image).read_bytes()  # noqa: E731
+            ingest_source(index, self.settings, FolderStore(self.inbox), downloads)
+            read = lambda image: (downloads / image).read_bytes()  # noqa: E731
             validation.validate(index, self.settings, read, pd.DataFrame({"label": []}), None, IngestCounts())
             catalog = assemble_catalog(index, cached)
             record_uses(index, catalog)
@@ -199,3 +199,12 @@ def test_an_index_of_format_2_opens_and_its_changes_are_followed(workspace):
         )
     put(workspace.root / "inbox", {"print/2.jpg": 2})
     assert Night(workspace).labels == {"print": 2}
+
+
+def test_of_the_spool_only_a_new_image_that_stays_there_is_flushed(workspace, monkeypatch):
+    put(workspace.root / "inbox", {"print/old.jpg": "broken"})
+    Night(workspace)
+    flushed = counted(monkeypatch, spool, "_flush")
+    put(workspace.root / "inbox", {"print/1.jpg": 1, "print/new.jpg": "broken too"})
+    Night(workspace)
+    assert [path.read_text() for (path,) in flushed] == ["broken too"]

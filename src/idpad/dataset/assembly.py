@@ -1,4 +1,4 @@
-"""Builds packs and the catalog from the index's accepted files."""
+"""Builds the catalog from the index's accepted files."""
 
 import json
 from pathlib import Path
@@ -9,25 +9,11 @@ from .catalog import as_catalog
 from .columns import FLAG_COLUMNS, TEXT_COLUMNS, ImageLabels
 from .image_rows import no_rows, read_rows, write_rows
 from .index import Index
-from .index.database import ACCEPTED, ADD, CONFIRMED, WITHDRAWN
-from .packs import Packs, write_packs
+from .index.database import ADD, CONFIRMED, WITHDRAWN
 from .splits import NEVER, RANK, assign_splits
 
 ROWS_CHECKSUM = "rows_checksum"
 """A fact: the checksum of the cache that `changed_images` is counted from."""
-
-
-def pack_accepted(index: Index, spool: Path, folder: Path) -> None:
-    """Move accepted images from the spool into packs in `folder`. The spool keeps only quarantined images."""
-    packs, sizes = Packs(folder), {}
-    for path in spool.glob("*"):
-        if path.name in packs or not (states := index.states_of(path.name)):
-            path.unlink()
-        elif ACCEPTED in states:
-            sizes[path.name] = path.stat().st_size
-    for members in write_packs(folder, sizes, lambda image: (spool / image).read_bytes()):
-        for image in members:
-            (spool / image).unlink()
 
 
 def assemble_catalog(index: Index, cache: Path) -> pd.DataFrame:

@@ -9,7 +9,8 @@ from ..dataset.index import Index
 from ..dataset.index.database import ACCEPTED, ADD, HELD, PENDING, QUARANTINED, SOURCE, UNLABELLED
 from ..dataset.index.erasures import size_mark
 from ..dataset.index.source_files import IndexedFile
-from ..files import sha256, write_atomically
+from ..dataset.spool import add_to_spool
+from ..files import sha256
 from ..imaging.decoding import MAX_BYTES
 from ..parallel import map_threads
 from ..settings import Intake
@@ -134,7 +135,7 @@ class _Ingestion:
                 return RefusedError(NO_MEMORY)
             image = sha256(content)
             if file.is_labelled:
-                write_atomically(self._spool / image, content)
+                add_to_spool(self._spool, image, content)
         return image
 
     def _may_be_erased(self, file: SourceFile, seen: IndexedFile | None) -> bool:
