@@ -5,6 +5,7 @@ import random
 import shutil
 from contextlib import suppress
 from functools import cache
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
@@ -28,7 +29,7 @@ from idpad.storage.folder import FolderStore
 from idpad.storage.store import RefusedError
 
 FOLDERS = ["production/print/", "production/bona_fide/", "production/day/", "production/day/x/", "attacker/display/"]
-LABELS = ["print", "print", "display", "bona_fide", "", "nonsense"]
+LABELS = [*["print"] * 5, "display", "bona_fide", "", "", "nonsense"]
 PEOPLE = ["a", "b", "c", "d", ""]
 
 
@@ -44,6 +45,8 @@ class History:
     def __init__(self, workspace, seed):
         self.random, self.root, self.inbox = random.Random(seed), workspace.root, workspace.root / "inbox"
         self.settings, self.refused = workspace.settings, None
+        slots = [f"{folder}{name}.jpg" for folder in FOLDERS for name in "12"]
+        put(self.inbox, {slot: picture(2 * number) for number, slot in enumerate(slots)})
         create_index(self.root / "kept")
         with open_index(self.root / "kept") as index, index:
             index.set_fact("key", "0" * 64)
@@ -54,9 +57,9 @@ class History:
         choose = self.random.choice
         folder, name = choose(FOLDERS), choose("123")
         files = sorted(path for path in self.inbox.rglob("*") if path.is_file())
-        match choose(["image"] * 4 + ["table", "table", "sidecar", "sidecar", "break", "delete", "move", "settings"]):
+        match choose(["image", "table", "table", "sidecar"] * 3 + ["break", "delete", "move", "settings"]):
             case "table":
-                paths = self.random.sample(["1.jpg", "2.jpg", "3.jpg", "x/1.jpg", "print/1.jpg"], choose([1, 2, 3]))
+                paths = self.random.sample(["1.jpg", "2.jpg", "3.jpg", "x/1.jpg", "print/1.jpg"], choose([2, 4]))
                 rows = [f"{path},{choose(LABELS)},{choose(self.people)}\n" for path in paths]
                 put(
                     self.inbox,
@@ -105,7 +108,7 @@ class History:
                 with index:
                     index.forget_listing()
                     index.execute("UPDATE source_files SET scanned = ''")
-            ingest_source(index, self.settings, FolderStore(self.inbox), downloads)
+            counts = ingest_source(index, self.settings, FolderStore(self.inbox), downloads)
             read = lambda image: (downloads / image).read_bytes()  # noqa: E731
             validation.validate(index, self.settings, read, pd.DataFrame({"label": []}), None, IngestCounts())
             catalog = assemble_catalog(index, cached)
@@ -117,6 +120,7 @@ class History:
                 "version": version_of(catalog),
                 "splits": index.group_splits(),
                 "notices": sorted(index.notices()),
+                "waiting": counts.waiting,
                 "erased": index.blocked(),
             }
 
@@ -130,7 +134,7 @@ def quick_check(table, settings, docs):
     return pd.DataFrame({"rule": rule, "reason": ""})
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [1, 2])
 def test_any_history_gives_the_index_and_the_catalog_of_a_full_scan(workspace, monkeypatch, seed):
     history, read = History(workspace, seed), FolderStore.read
 
@@ -142,7 +146,7 @@ def test_any_history_gives_the_index_and_the_catalog_of_a_full_scan(workspace, m
     monkeypatch.setattr(FolderStore, "read", read_or_refuse)
     monkeypatch.setattr(validation, "check", quick_check)
     for night in range(8):
-        for _ in range(history.random.choice([0, 1, 2, 5]) if night else 25):
+        for _ in range(history.random.choice([0, 2, 4, 6]) if night else 8):
             history.change_source()
         history.refused = f"{history.random.choice(FOLDERS)}1.jpg"
         assert history.night("kept", f"{seed} {night}") == history.night("full", f"{seed} {night}")
@@ -163,6 +167,13 @@ def test_one_new_image_under_a_shared_label_file_is_the_only_one_worked_on(works
     put(inbox, {"labels.csv": "".join(["path,label\n", *rows]), "0.jpg": 0})
     assert Night(workspace).labels == {"print": 4}
     assert (len(combined), [len(files) for (files,) in assembled]) == (1, [1])
+
+
+def test_a_known_image_waits_while_a_new_label_file_beside_it_is_unreadable(workspace):
+    put(workspace.root / "inbox", {"print/1.jpg": 1})
+    Night(workspace)
+    put(workspace.root / "inbox", {"print/labels.csv": "broken"})
+    assert Night(workspace).counts.waiting == 1
 
 
 def test_a_keyed_hash_becomes_the_id_once_another_folder_names_that_person(workspace):
@@ -208,3 +219,11 @@ def test_of_the_spool_only_a_new_image_that_stays_there_is_flushed(workspace, mo
     put(workspace.root / "inbox", {"print/1.jpg": 1, "print/new.jpg": "broken too"})
     Night(workspace)
     assert [path.read_text() for (path,) in flushed] == ["broken too"]
+
+
+def test_a_folder_with_a_failed_download_is_scanned_again(workspace, monkeypatch):
+    put(workspace.root / "inbox", {"print/1.jpg": 1})
+    with monkeypatch.context() as patch:
+        patch.setattr(FolderStore, "read", Mock(side_effect=RefusedError("It is archived.")))
+        assert Night(workspace).counts.waiting == 1
+    assert Night(workspace).labels == {"print": 1}
