@@ -7,11 +7,10 @@ import numpy as np
 import PIL.Image
 import pillow_heif
 
-from idpad.dataset.assembly import assemble_catalog
+from idpad.dataset.assembly import assemble_catalog, pack_accepted
 from idpad.dataset.catalog import write_table
 from idpad.dataset.index import open_index
 from idpad.dataset.index.database import ADD
-from idpad.dataset.spool import pack_accepted
 from idpad.files import sha256
 from idpad.ingest.download import ingest_scan
 from idpad.ingest.requests import AddRequest, scan_request

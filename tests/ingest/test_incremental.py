@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from pictures import Night, encode, pixels, put
 
-from idpad.dataset import assembly, spool
+from idpad.dataset import assembly
 from idpad.dataset.assembly import assemble_catalog, record_uses
 from idpad.dataset.catalog import version_of
 from idpad.dataset.index import create_index, open_index
@@ -215,7 +215,7 @@ def test_an_index_of_format_2_opens_and_its_changes_are_followed(workspace):
 def test_of_the_spool_only_a_new_image_that_stays_there_is_flushed(workspace, monkeypatch):
     put(workspace.root / "inbox", {"print/old.jpg": "broken"})
     Night(workspace)
-    flushed = counted(monkeypatch, spool, "_flush")
+    flushed = counted(monkeypatch, assembly, "flush")
     put(workspace.root / "inbox", {"print/1.jpg": 1, "print/new.jpg": "broken too"})
     Night(workspace)
     assert [path.read_text() for (path,) in flushed] == ["broken too"]

@@ -1,4 +1,4 @@
-"""Builds the catalog from the index's accepted files."""
+"""Builds packs and the catalog from the index's accepted files."""
 
 import json
 from pathlib import Path
@@ -9,11 +9,27 @@ from .catalog import as_catalog
 from .columns import FLAG_COLUMNS, TEXT_COLUMNS, ImageLabels
 from .image_rows import no_rows, read_rows, write_rows
 from .index import Index
-from .index.database import ADD, CONFIRMED, WITHDRAWN
+from .index.database import ACCEPTED, ADD, CONFIRMED, WITHDRAWN
+from .packs import Packs, write_packs
 from .splits import NEVER, RANK, assign_splits
+from .spool import flush, remove_from_spool
 
 ROWS_CHECKSUM = "rows_checksum"
 """A fact: the checksum of the cache that `changed_images` is counted from."""
+
+
+def pack_accepted(index: Index, spool: Path, folder: Path) -> None:
+    """Move accepted images from the spool into packs in `folder`. The spool keeps only quarantined images."""
+    packs, sizes, recent = Packs(folder), {}, set(index.changed_images())
+    for path in spool.glob("*"):
+        if path.name in packs or not (states := index.states_of(path.name)):
+            path.unlink()
+        elif ACCEPTED in states:
+            sizes[path.name] = path.stat().st_size
+        elif path.name in recent:
+            flush(path)
+    for members in write_packs(folder, sizes, lambda image: (spool / image).read_bytes()):
+        remove_from_spool(spool, members)
 
 
 def assemble_catalog(index: Index, cache: Path) -> pd.DataFrame:

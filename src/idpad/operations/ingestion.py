@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from functools import cache
 
-from ..dataset.assembly import assemble_catalog
+from ..dataset.assembly import assemble_catalog, pack_accepted
 from ..dataset.catalog import read_catalog, version_of, write_table
 from ..dataset.index import Index
 from ..dataset.index.database import PENDING
 from ..dataset.packs import open_packs, track_new_packs
-from ..dataset.spool import pack_accepted
 from ..ingest.counts import IngestCounts
 from ..storage.dvc_objects import md5, pointer_of
 from ..storage.git import TAG_PREFIX
