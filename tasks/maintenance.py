@@ -5,7 +5,7 @@ from ..dataset.index import open_index
 from ..ingest.counts import IngestCounts
 from ..operations import backup, changes, pack_space
 from ..operations.champion_limits import watch_champion
-from ..operations.disk import trim_caches
+from ..operations.disk import forget_old_captures, trim_caches
 from ..operations.log_upkeep import keep_up_verdict_log
 from ..operations.state import Drift
 from ..registry.models import Registry
@@ -29,8 +29,9 @@ def make_room(workspace: Workspace, needed: int) -> None:
 
 @step("monitor", network=True)
 def monitor(workspace: Workspace, counts: IngestCounts) -> None:
-    """Clean the verdict log. Compare recent captures with the test split if they or the champion changed."""
+    """Delete old records and features. Compare recent captures with the test split if they or the champion changed."""
     keep_up_verdict_log(workspace)
+    forget_old_captures(workspace)
     champion, earlier = Registry(workspace.registry).champion(), Drift.read(workspace)
     if champion and (
         counts.unlabelled or workspace.settings.verdict_log.url or not earlier or earlier.model != champion

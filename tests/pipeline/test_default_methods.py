@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import time
 from pathlib import Path
 from unittest.mock import patch
 
@@ -10,10 +11,17 @@ import pandas as pd
 import pytest
 from commands import IDPAD, MARKER, TINY_DEFAULT, deliver, dvc, idpad, init_tiny
 
+from idpad import Detector
 from idpad.dataset.catalog import read_catalog
+from idpad.dataset.index import open_index
 from idpad.files import sha256
+from idpad.ingest.source import ingest_source
+from idpad.operations.disk import forget_old_captures
+from idpad.operations.personal_data import remove_local_copies
 from idpad.registry.models import Registry
+from idpad.stages import captures
 from idpad.synthesis.sets import COUNTRIES
+from idpad.workspace import Workspace
 
 pytestmark = pytest.mark.xdist_group("default methods")
 
@@ -70,6 +78,42 @@ def test_onboarding_embeds_only_the_new_images_and_erasure_reaches_the_features(
     erased = tuple(sha256((folder / path).read_bytes()) for path in labels["path"])
     idpad("erase", f"{MARKER}-00003", "--yes", "-w", root)
     assert features(root).keys() == {path for path in after if not path.name.startswith(erased)} != after.keys()
+
+
+def test_unlabelled_captures_are_embedded_once_and_their_features_do_not_outlast_them(root, monkeypatch):
+    (deliver(root / "inbox/live", subjects=2, first_subject=500) / "labels.csv").unlink()
+    (root / "inbox/live/broken.jpg").write_bytes(b"no image")
+    workspace, reads = Workspace(root), []
+    champion = Registry(workspace.registry).champion()
+    monkeypatch.setattr(captures, "uri_reader", lambda _: lambda uri: reads.append(uri) or Path(uri).read_bytes())
+    with open_index(workspace.index) as index:
+        ingest_source(index, workspace.settings, workspace.store("inbox"), workspace.spool)
+        sample = captures.recent_captures(workspace, index)
+
+    def scores(rows):
+        shutil.rmtree(workspace.cache, ignore_errors=True)  # As for another model with the same networks.
+        reads.clear()
+        return captures.score_captures(workspace, champion, rows)["score"]
+
+    def kept():
+        return {path.name.partition("-")[0] for path in workspace.capture_results.glob("*/*")}
+
+    first = scores(sample)
+    detector = Detector(root, refresh_seconds=None)
+    assert first.tolist() == [detector.score(uri).score for uri in sample.loc[first.index, "uri"]]
+    assert (len(first), len(reads)) == (4, 5)
+    pd.testing.assert_series_equal(scores(sample), first)
+    assert reads == [str(root / "inbox/live/broken.jpg")]
+
+    scores(sample.drop(first.index[0]))
+    assert kept() == set(first.index[1:])
+    for path in workspace.capture_results.glob(f"*/{first.index[1]}-*"):
+        os.utime(path, (0, time.time() - 8 * 86400))
+    forget_old_captures(workspace)
+    assert kept() == set(first.index[2:])
+    with open_index(workspace.index) as index:
+        remove_local_copies(workspace, index, set())
+    assert not kept()
 
 
 def test_six_pinned_samples_all_teach_and_a_pin_can_be_taken_back(root, tmp_path):

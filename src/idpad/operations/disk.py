@@ -1,6 +1,7 @@
 """Checks free disk space, and deletes cached files that are no longer needed."""
 
 import shutil
+import time
 
 import pandas as pd
 
@@ -8,7 +9,7 @@ from ..errors import IdpadError
 from ..registry.models import Registry
 from ..stages.manifests import is_registered
 from ..stages.plans import IMAGES
-from ..stages.result_files import delete_old_networks, delete_results
+from ..stages.result_files import delete_old_networks, delete_results, delete_results_before
 from ..workspace import Workspace
 
 MIN_FREE_BYTES = 2**29
@@ -42,3 +43,8 @@ def trim_caches(workspace: Workspace) -> None:
         image for path in workspace.manifests.glob(f"*/{IMAGES}") for image in pd.read_parquet(path, columns=[]).index
     }
     delete_results(workspace.results, lambda image: image not in used)
+
+
+def forget_old_captures(workspace: Workspace) -> None:
+    """Delete the features of unlabelled captures that are too old to be sampled, also on a night without new ones."""
+    delete_results_before(workspace.capture_results, time.time() - workspace.settings.gate.production.days * 86400)

@@ -17,3 +17,9 @@ def delete_results(cache: Path, is_unwanted: Callable[[str], bool], method: str 
 def delete_old_networks(cache: Path) -> None:
     for folder in sorted(cache.glob("*"), key=lambda folder: folder.stat().st_mtime)[:-KEPT_NETWORKS]:
         shutil.rmtree(folder)
+
+
+def delete_results_before(cache: Path, timestamp: float) -> None:
+    for path in cache.glob("*/*"):
+        if path.stat().st_mtime < timestamp:
+            path.unlink()
