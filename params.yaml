@@ -204,5 +204,5 @@ verdict_log:  # what `idpad serve --log URL` writes; runs read it for drift and 
   days: 30  # how long a record is kept
 
 compute:
-  dask: null  # a Dask scheduler, such as tcp://10.0.0.5:8786, whose workers find cards and score the held-out images
+  dask: null  # a Dask scheduler, such as tcp://10.0.0.5:8786, whose workers decode, embed and score
   torchrun: []  # its options, to train each stage on several processes, such as [--standalone, --nproc-per-node=gpu]

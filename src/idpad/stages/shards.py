@@ -2,9 +2,9 @@
 
 import pickle
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import batched
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from ..parallel import map_threads
 from ..progress import console
 from ..serving.cascade import load_on_cpu
 from ..serving.lazy_image import LazyImage
-from ..storage.store import RefusedError, open_store
+from ..storage.store import RefusedError, StoreError, open_store
 from ..workspace import Workspace
 from .image_sources import Address
 from .jobs import Job
@@ -94,10 +94,14 @@ def _connect(address: str) -> Iterator[Any]:
 def _run_shard(shard: _Shard) -> list[Outcome]:
     work, outcomes = _load(shard.remote, shard.job), []
     for image, argument, address, known in shard.tasks:
-        with suppress(RefusedError):
+        try:
             content, records = _read(address), dict(known)
-            result = work(StoredImage(lambda: content, records, image), argument)  # noqa: B023
-            outcomes.append(Outcome(image, result, dict(records.items() - known.items())))
+        except RefusedError:
+            continue
+        except StoreError:  # This worker cannot reach the store at all.
+            break
+        result = work(StoredImage(partial(bytes, content), records, image), argument)
+        outcomes.append(Outcome(image, result, dict(records.items() - known.items())))
     return outcomes
 
 
