@@ -1,81 +1,71 @@
-"""The speed of serving, as rows of a markdown table. Run it on an idle Linux machine.
+"""The service and `idpad score`, with the champion of the default workspace."""
 
-    python benchmarks/serving.py LOCATION
-
-LOCATION is a workspace with a champion, or its storage.publish.
-"""
-
-import io
 import os
 import statistics
 import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from http.client import HTTPConnection
-from pathlib import Path
 
+import cards
+import cv2
 import numpy as np
-import PIL.Image
-from workspaces import free_port
+from nightly import OWN, PAD
+from photos import as_phone_photo
+from rows import alone, cost, sized
+from workspaces import IDPAD, free_port, timed
 
 from idpad import Detector
 from idpad.imaging.decoding import decode
+from idpad.serving.uploads import MAX_FRAMES
 from idpad.subprocesses import managed_process
-from idpad.synthesis.sets import SetPlan, generate_set
 
-IDPAD = str(Path(sys.executable).with_name("idpad"))
 CORES = sorted(os.sched_getaffinity(0))
-REPEATS, SECONDS = int(os.environ.get("REPEATS", 10)), float(os.environ.get("LOAD_SECONDS", 20))
-
-
-def row(work: str, baseline: float, own: float, unit: str) -> None:
-    print(f"| {work} | {baseline:.4g} {unit} | {own:.4g} {unit} | {own / baseline:.2f}x |", flush=True)
-
-
-def timed(work: Callable, *arguments: object) -> float:
-    start = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - start
-
-
-def as_phone_photo(content: bytes) -> bytes:
-    """12 megapixels with EXIF rotation. The noise gives the file a real photo's size and decoding time."""
-    enlarged = np.asarray(PIL.Image.fromarray(decode(content)).resize((4608, 2592), PIL.Image.Resampling.BICUBIC))
-    noisy = enlarged + np.random.default_rng(0).normal(0, 3, (*enlarged.shape[:2], 1)).astype(np.float32)
-    exif, file = PIL.Image.Exif(), io.BytesIO()
-    exif[0x0112] = 6
-    PIL.Image.fromarray(np.rot90(noisy.clip(0, 255).astype(np.uint8))).save(file, "JPEG", quality=92, exif=exif)
-    return file.getvalue()
+LOAD_SECONDS = sized(12)
+WHERE = ["--published", str(PAD / "published")]
 
 
 def command(cores: list[int], *words: object) -> list[str]:
     return ["taskset", "-c", ",".join(map(str, cores)), IDPAD, *map(str, words)]
 
 
-def detect(connection: HTTPConnection, image: bytes) -> None:
+def detect(connection: HTTPConnection, *frames: bytes) -> None:
     head = b'--boundary-of-part\r\nContent-Disposition: form-data; name="image"; filename="a"\r\n\r\n'
     headers = {"Content-Type": "multipart/form-data; boundary=boundary-of-part"}
-    connection.request("POST", "/detect", head + image + b"\r\n--boundary-of-part--\r\n", headers)
-    answer = connection.getresponse()
-    if b"decision" not in (body := answer.read()):
-        raise RuntimeError(body)
+    body = b"".join(head + frame + b"\r\n" for frame in frames) + b"--boundary-of-part--\r\n"
+    connection.request("POST", "/detect", body, headers)
+    if b"decision" not in (answer := connection.getresponse().read()):
+        raise RuntimeError(answer)
+
+
+def get(connection: HTTPConnection, path: str) -> bytes:
+    connection.request("GET", path)
+    return connection.getresponse().read()
+
+
+def as_video(image: bytes, seconds: int) -> bytes:
+    frame = cv2.cvtColor(decode(image), cv2.COLOR_RGB2BGR)
+    writer = cv2.VideoWriter(path := OWN / "clip.mp4", cv2.VideoWriter_fourcc(*"mp4v"), 30, frame.shape[1::-1])
+    for position in range(30 * seconds):
+        writer.write(np.roll(frame, position % 8, axis=1))
+    writer.release()
+    return path.read_bytes()
 
 
 @contextmanager
-def server(where: list[str], cores: list[int], workers: int, image: bytes) -> Iterator[Callable[[], HTTPConnection]]:
+def server(cores: list[int], workers: int, image: bytes) -> Iterator[Callable[[], HTTPConnection]]:
     port = free_port()
 
     def ready() -> bool:
         with suppress(ConnectionError):
-            (connection := HTTPConnection("127.0.0.1", port)).request("GET", "/metrics")
-            return f'"}} {workers}.0' in connection.getresponse().read().decode().partition("idpad_model_workers{")[2]
+            metrics = get(HTTPConnection("127.0.0.1", port), "/metrics").decode()
+            return f'"}} {workers}.0' in metrics.partition("idpad_model_workers{")[2]
         return False
 
-    serve = command(cores, "serve", *where, "--port", port, "--workers", workers)
+    serve = command(cores, "serve", *WHERE, "--port", port, "--workers", workers)
     with managed_process(serve, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None and not ready():
             time.sleep(0.2)
@@ -89,7 +79,7 @@ def under_load(connect: Callable[[], HTTPConnection], images: list[bytes]) -> tu
 
     def client(_: int) -> list[float]:
         connection, times = connect(), []
-        while time.perf_counter() < start + SECONDS:
+        while time.perf_counter() < start + LOAD_SECONDS:
             times.append(timed(detect, connection, images[len(times) % len(images)]))
         return times
 
@@ -98,45 +88,48 @@ def under_load(connect: Callable[[], HTTPConnection], images: list[bytes]) -> tu
     return len(times) / (time.perf_counter() - start), 1000 * float(np.percentile(times, 99))
 
 
-def main(location: str, folder: Path) -> None:
-    where = ["-w" if Path(location, ".dvc").is_dir() else "--published", location]
-    generate_set(SetPlan(5, labels=("bona_fide",), seed=2), folder / "cards", workers=1)
-    images = [path.read_bytes() for path in sorted(folder.rglob("*.jpg"))]
+def measure() -> Iterator[str]:
+    folder = cards.generated_folder(replace(cards.skilled(cards.TEST), subjects=sized(5)))
+    images = [path.read_bytes() for path in sorted(folder.rglob("*.jpg"))][:10]
     photos = list(map(as_phone_photo, images))
-    print("| work | baseline | idpad | ratio |\n|---|---|---|---|")
 
     os.sched_setaffinity(0, CORES[:1])
-    detector = Detector(location, None)
-    with server(where, CORES[:1], 1, images[0]) as connect:
+    detector = Detector(PAD / "published", None)
+    with server(CORES[:1], 1, images[0]) as connect:
         connection = connect()
         times = [
             (timed(detector.score, image), timed(detector.score, photo), timed(detect, connection, image))
-            for image, photo in REPEATS * list(zip(images, photos, strict=True))
+            for image, photo in zip(images, photos, strict=True)
         ]
         os.sched_setaffinity(0, CORES)
+        small, large, posted = 1000 * np.median(times, axis=0)
+        megabytes = statistics.mean(map(len, photos)) / 1e6
+        yield cost(f"Scoring a turned 12-megapixel JPEG of {megabytes:.1f} MB, against 720p", small, large, "ms", 2)
+        yield cost("`POST /detect` on a kept-alive connection, against `Detector.score`", small, posted, "ms", 1.15)
+        yield from _other_requests(connect, images[0])
         one_core = under_load(connect, images)
-    small, large, posted = 1000 * np.median(times, axis=0)
-    megabytes = statistics.mean(map(len, photos)) / 1e6
-    row(f"Scoring a turned 12-megapixel JPEG of {megabytes:.1f} MB, against 720p", small, large, "ms")
-    row("`POST /detect` on a kept-alive connection, against `Detector.score`", small, posted, "ms")
 
     for workers in sorted({1, len(CORES)}):
-        with server(where, CORES, workers, images[0]) as connect:
+        with server(CORES, workers, images[0]) as connect:
             rate, p99 = under_load(connect, images)
-        row(
-            f"Requests a second, `--workers {workers}` on {len(CORES)} cores, against one core", one_core[0], rate, "/s"
-        )
-        row("Their p99", one_core[1], p99, "ms")
+        work = f"Requests a second, `--workers {workers}` on {len(CORES)} cores, against one core"
+        yield cost(work, one_core[0], rate, "/s")
+        yield cost("Their p99", one_core[1], p99, "ms")
 
-    for number in range(count := max(len(images), round(SECONDS * 1000 / small))):
-        (folder / f"cards/copy-{number}.jpg").write_bytes(images[number % len(images)])
     one, every = (
-        timed(subprocess.check_output, command(cores, "score", folder / "cards", *where))
-        for cores in (CORES[:1], CORES)
+        timed(subprocess.check_output, command(cores, "score", folder, *WHERE)) for cores in (CORES[:1], CORES)
     )
-    row(f"`idpad score` on a folder of {count + len(images)}, {len(CORES)} cores against one", one, every, "s")
+    count = len(list(folder.rglob("*.jpg")))
+    yield cost(f"`idpad score` on a folder of {count}, {len(CORES)} cores against one", one, every, "s")
 
 
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(sys.argv[1], Path(scratch))
+def _other_requests(connect: Callable[[], HTTPConnection], image: bytes) -> Iterator[str]:
+    def milliseconds(request: Callable, *arguments: object) -> float:
+        return 1000 * statistics.median(timed(request, connect(), *arguments) for _ in range(3))
+
+    few, many = (milliseconds(detect, *[image] * count) for count in (2, MAX_FRAMES))
+    yield cost(f"`POST /detect` with a clip of {MAX_FRAMES} frames, against 2", few, many, "ms")
+    short, long = (milliseconds(detect, as_video(image, seconds)) for seconds in (1, 10))
+    yield cost("`POST /detect` with a 720p video of 10 s, against 1 s", short, long, "ms")
+    for path in ("/health", "/metrics"):
+        yield alone(f"`GET {path}`", milliseconds(get, path), "ms")

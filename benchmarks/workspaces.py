@@ -7,9 +7,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import cards
 import cv2
@@ -23,11 +24,36 @@ QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 os.environ.update(AWS_ACCESS_KEY_ID="benchmark", AWS_SECRET_ACCESS_KEY="benchmark", AWS_EC2_METADATA_DISABLED="true")
 
 
-def idpad(*arguments) -> dict:
-    done = subprocess.run([IDPAD, *map(str, arguments), "--json"], capture_output=True, text=True)
-    if done.returncode not in (0, 3):
-        raise SystemExit(done.stderr)
-    return json.loads(done.stdout)
+class Run(NamedTuple):
+    answer: Any
+    seconds: float
+    megabytes: float
+    """The peak memory of its largest process."""
+
+
+def run_idpad(*arguments, program: Sequence[str] = (IDPAD,)) -> Run:
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        start = time.perf_counter()
+        child = subprocess.Popen([*program, *map(str, arguments), "--json"], stdout=output, stderr=errors)
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds, child.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
+        output.seek(0), errors.seek(0)
+        if child.returncode not in (0, 3):
+            raise SystemExit(f"idpad {arguments[0]} failed: {errors.read()}")
+        return Run(json.loads(output.readline() or "null"), seconds, usage.ru_maxrss * 1024 / 1e6)
+
+
+def idpad(*arguments, program: Sequence[str] = (IDPAD,)) -> Any:
+    return run_idpad(*arguments, program=program).answer
+
+
+def run_to_a_verdict(root: Path, *command, program: Sequence[str] = (IDPAD,)) -> Run:
+    """`idpad run` by default. A run that judged no candidate would be quick for the wrong reason."""
+    run = run_idpad(*command or ["run"], "-w", root, program=program)
+    if run.answer["verdict"] == "unchanged":
+        raise SystemExit(f"No candidate was made in {root.name}, so there is nothing to time. {run.answer['reasons']}")
+    print(f"{root.name}: {run.answer['verdict']} in {run.seconds:.0f} s", file=sys.stderr, flush=True)
+    return run
 
 
 def timed(work, *arguments, **options) -> float:
