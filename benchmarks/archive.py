@@ -1,7 +1,4 @@
-"""A large archive in MinIO, taken in by idpad and by DVC on loose files. It is filled once, and kept between runs.
-
-python benchmarks/archive.py IMAGES
-"""
+"""A large archive in MinIO, taken in by idpad and by DVC on loose files. It needs minio on PATH."""
 
 import io
 import os
@@ -10,11 +7,12 @@ import subprocess
 import sys
 import tarfile
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import boto3
-import cards
+from rows import FOLDER, alone, sized, speed_up
 from workspaces import QUIET, SMALL_IMAGES_PASS, idpad, minio, scratch, small_images, timed
 
 from idpad.dataset.index import open_index
@@ -23,33 +21,34 @@ from idpad.operations.creation import change_settings
 from idpad.storage.s3 import S3Store
 from idpad.workspace import Workspace
 
-FOLDER, BUCKET = cards.FOLDER / "archive", "archive"
-LOOSE, PAD, REMOTE = FOLDER / "loose", FOLDER / "pad", FOLDER / "remote"
-SIZE = FOLDER / "size"
-"""Holds the number of images, and exists only while both sides have taken them all in."""
+OWN, BUCKET, SIZE = FOLDER / "archive", "archive", sized(200_000)
+LOOSE, PAD, REMOTE = OWN / "loose", OWN / "pad", OWN / "remote"
 
 
-def one_more_percent(least: int) -> tuple[int, float, float]:
-    """The archive's size, and the seconds that the baseline and idpad take over the new images."""
-    size = int(SIZE.read_text()) if SIZE.exists() else 0
-    SIZE.unlink(missing_ok=True)
-    if size < least:
-        shutil.rmtree(FOLDER, ignore_errors=True)
-    with scratch(), minio(FOLDER / "minio"):
-        s3 = boto3.client("s3")
-        if size < least:
-            fill(s3, size := least)
-        total = size + size // 100
-        upload(s3, small_images(range(size, total)))
+def prepare() -> None:
+    with scratch(), minio(OWN / "minio"):
+        fill(boto3.client("s3"), SIZE)
+
+
+def measure() -> Iterator[str]:
+    with scratch(), minio(OWN / "minio"):
+        s3, held = boto3.client("s3"), versioned_images()
+        upload(s3, small_images(range(held, total := held + SIZE // 100)))
         os.sync()  # So that neither side waits for what was written before it.
         theirs = timed(loose_files, s3)
         os.sync()
-        ours = timed(night)
-        with open_index(Workspace(PAD).index) as index:
-            if (versioned := int(index.fact("images"))) != total:
-                raise SystemExit(f"idpad versioned {versioned:,} images of {total:,}.")
-        SIZE.write_text(str(total))
-        return size, theirs, ours
+        start, listing = time.perf_counter(), night()
+        ours = time.perf_counter() - start
+    if versioned_images() != total:
+        raise SystemExit(f"idpad versioned {versioned_images():,} images of {total:,}.")
+    work = f"Ingest to version, 1% new on {SIZE:,} images in MinIO, against serial boto3 and DVC on loose files"
+    yield speed_up(work, theirs, ours, "s", 3)
+    yield alone("Of that, the listing", listing, "s")
+
+
+def versioned_images() -> int:
+    with open_index(Workspace(PAD).index) as index:
+        return int(index.fact("images"))
 
 
 def fill(s3, size: int) -> None:
@@ -115,14 +114,11 @@ def loose_files(s3) -> None:
     dvc("push")
 
 
-def night() -> None:
+def night() -> float:
+    """Returns the seconds that the listing took."""
     done = subprocess.run(
         [sys.executable, Path(__file__).with_name("archive_night.py"), PAD], capture_output=True, text=True
     )
     if done.returncode:
         raise SystemExit(done.stderr)
-    print(f"idpad listed the archive in {float(done.stdout):.1f} s.", file=sys.stderr)
-
-
-if __name__ == "__main__":
-    print("{:,} images: baseline {:.1f} s, idpad {:.1f} s".format(*one_more_percent(int(sys.argv[1]))))
+    return float(done.stdout)

@@ -31,9 +31,13 @@ def ingest_request(workspace: Workspace, request: AddRequest) -> IngestCounts:
             raise PersonalError(error) from None
 
 
-@step("validate")
+@step("validate", network=True)
 def validate(workspace: Workspace, counts: IngestCounts) -> IngestCounts:
     with open_index(workspace.index) as index:
+        if workspace.settings.compute.dask:
+            from ..stages.intake import measure_on_dask  # It loads ONNX Runtime, which a quiet night can do without.
+
+            measure_on_dask(workspace, index)
         return ingestion.validate(workspace, index, counts)
 
 
