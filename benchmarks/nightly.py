@@ -24,6 +24,7 @@ PAD, OLD_PAD, RELEASE = OWN / "pad", OWN / "old-pad", OWN / "0.1.0"
 ARCHIVE = replace(cards.skilled(cards.TRAIN), subjects=sized(840), skill=0.1)
 NIGHTS, NEW_SUBJECTS = 2, 9
 PHOTO_SUBJECTS = (sized(4), sized(40))
+STORES = ("inbox", "remote", "published")
 RELEASED_COMMIT = "3d38b83"
 OLD_IDPAD = ["env", f"PYTHONPATH={RELEASE}/src", IDPAD]
 
@@ -89,8 +90,8 @@ def _nights() -> Iterator[str]:
     new = NEW_SUBJECTS * len(ARCHIVE.labels)
     work = f"A night with {new} new images on {ARCHIVE.subjects * len(ARCHIVE.labels):,}, against 0.1.0"
     yield speed_up(work, statistics.mean(theirs), statistics.mean(ours), "s", 4)
-    old, own = (_megabytes(root) - _megabytes(root / "remote") - _megabytes(root / "inbox") for root in (OLD_PAD, PAD))
-    yield cost("That workspace on disk, without its source and remote, against 0.1.0's", old, own, "MB")
+    old, own = (_megabytes(root) - sum(_megabytes(root / name) for name in STORES) for root in (OLD_PAD, PAD))
+    yield cost("That workspace on disk, without its three stores, against 0.1.0's", old, own, "MB")
     yield alone("The registry's growth with each candidate", (_megabytes(PAD / "registry") - before) / NIGHTS, "MB")
 
 

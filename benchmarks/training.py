@@ -41,12 +41,11 @@ def _batches() -> Iterator[str]:
         table, framing = cards.located(OWN / name), Framing(recipe.card)
         paths = {sha256(cards.read(path)): path for path in table.index}
         sizes = {image: len(cards.read(path)) for image, path in paths.items()}
+        table = table.set_axis(list(paths))
         for night in range(4):
             # Each night starts with nothing in memory.
-            cache = card_cache(OWN / f"results-{name}", "border", framing, sizes)
-            own = Cards(
-                table.set_axis(list(paths)), lambda image, paths=paths: cards.read(paths[image]), framing, cache
-            )
+            cache = card_cache(OWN / f"results-{name}", "border", framing, table, sizes.get)
+            own = Cards(table, lambda image, paths=paths: cards.read(paths[image]), framing, cache)
             start = time.process_time()
             np.stack([own.card(position) for position in range(len(own))])
             seconds[name, night] = (time.process_time() - start) * recipe.batch / len(own)

@@ -193,7 +193,7 @@ def test_a_large_photo_is_decoded_once_for_training_and_its_card_is_bounded_and_
     monkeypatch.setattr(card_cache, "MAX_BYTES", 2 * 3 * 32 * 20)
 
     def night(rows):
-        cache = card_cache.card_cache(tmp_path, "border", framing, {image: sizes[image] for image in rows.index})
+        cache = card_cache.card_cache(tmp_path, "border", framing, rows, sizes.get)
         reads.clear()
         cards = Cards(rows, lambda image: reads.append(image[0]) or CARD, framing, cache)
         for position in range(len(rows)):
@@ -205,6 +205,9 @@ def test_a_large_photo_is_decoded_once_for_training_and_its_card_is_bounded_and_
     assert night(table[1:]) == ("bd", ["c", "d"])
     delete_results(tmp_path, lambda image: image == "c" * 64)
     assert night(table[1:])[0] == "bc"
+    assert not ResultFiles(tmp_path).names_by_image(sizes), "Pixels would be sent to Dask's workers."
+    framing = Framing((20, 32))
+    assert night(table) == ("abcd", ["a", "c"])
 
 
 def test_the_gpu_is_used_only_if_it_gives_the_exported_features():

@@ -20,9 +20,10 @@ from idpad.ingest.source import ingest_source
 from idpad.operations.creation import change_settings
 from idpad.registry.models import Registry
 from idpad.stages import inference
+from idpad.stages.image_sources import Address
 from idpad.stages.inference import score_images
 from idpad.stages.intake import Measure, measure_on_dask
-from idpad.stages.shards import SHARD_IMAGES, run_on_dask
+from idpad.stages.shards import SHARD_IMAGES, Task, _run_shard, _Shard, run_on_dask
 from idpad.workspace import Workspace
 
 pytestmark = pytest.mark.xdist_group("story")
@@ -116,3 +117,8 @@ def test_two_training_processes_take_the_same_steps_as_one(story, monkeypatch):
     start, alone = weights(1), weights(8)
     shared = weights(8, torchrun=["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"])
     assert 0 < ((shared - alone) ** 2).sum() < 0.01 * ((alone - start) ** 2).sum()
+
+
+def test_a_worker_that_cannot_read_the_remote_leaves_its_shard_to_this_machine(tmp_path):
+    task = Task("image", None, Address.of_uri(__file__), {})
+    assert _run_shard(_Shard(str(tmp_path / "absent"), "0" * 64, [task])) == []

@@ -7,11 +7,11 @@ from pathlib import Path
 KEPT_NETWORKS = 14
 
 
-def delete_results(cache: Path, is_unwanted: Callable[[str], bool], method: str = "*") -> None:
+def delete_results(cache: Path, is_unwanted: Callable[[str], bool]) -> None:
     """`is_unwanted` is given each image's name."""
-    for path in cache.glob(f"{method}/*"):
+    for path in cache.glob("*/*"):
         if is_unwanted(path.name.partition("-")[0]):
-            path.unlink(missing_ok=True)
+            path.unlink()
 
 
 def delete_old_networks(cache: Path) -> None:

@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import batched
@@ -92,16 +92,14 @@ def _connect(address: str) -> Iterator[Any]:
 
 
 def _run_shard(shard: _Shard) -> list[Outcome]:
-    work, outcomes = _load(shard.remote, shard.job), []
-    for image, argument, address, known in shard.tasks:
-        try:
-            content, records = _read(address), dict(known)
-        except RefusedError:
-            continue
-        except StoreError:  # This worker cannot reach the store at all.
-            break
-        result = work(StoredImage(partial(bytes, content), records, image), argument)
-        outcomes.append(Outcome(image, result, dict(records.items() - known.items())))
+    outcomes = []
+    with suppress(StoreError):  # This worker cannot read the job, or cannot reach a store at all.
+        work = _load(shard.remote, shard.job)
+        for image, argument, address, known in shard.tasks:
+            with suppress(RefusedError):
+                content, records = _read(address), dict(known)
+                result = work(StoredImage(partial(bytes, content), records, image), argument)
+                outcomes.append(Outcome(image, result, dict(records.items() - known.items())))
     return outcomes
 
 

@@ -19,6 +19,8 @@ from ..vocabulary import Capture
 
 Records = dict[str, bytes]
 """The content of result files, by `METHOD/IMAGE-ARGUMENT`."""
+CARDS = "cards-"
+"""How the name of each method starts whose results are rectified cards."""
 
 
 class ResultFiles:
@@ -44,9 +46,10 @@ class ResultFiles:
         path.write_bytes(content)
 
     def names_by_image(self, images: Collection[str]) -> dict[str, list[str]]:
+        """Without the cached cards, which are pixels and stay on this machine."""
         names = defaultdict(list)
         for path in self._folder.glob("*/*"):
-            if (image := path.name.partition("-")[0]) in images:
+            if (image := path.name.partition("-")[0]) in images and not path.parent.name.startswith(CARDS):
                 names[image].append(f"{path.parent.name}/{path.name}")
         return names
 
@@ -59,7 +62,7 @@ class StoredImage(LazyImage):
         """What the cached results took to compute, so that a scoring time can include it."""
 
     def _compute(self, method: str, argument: bytes, compute: Callable[[], Array]) -> Array:
-        name = f"{method}/{self._image}-{zlib.crc32(argument):08x}"
+        name = record_name(method, self._image, argument)
         if (record := self._records.get(name)) and record[:4] == _checksum(content := record[4:]):
             stored = safetensors.numpy.load(content)
             self.seconds_saved += stored["seconds"].item()
@@ -69,6 +72,10 @@ class StoredImage(LazyImage):
         content = safetensors.numpy.save({"result": result, "seconds": np.array(time.perf_counter() - start)})
         self._records[name] = _checksum(content) + content
         return result
+
+
+def record_name(method: str, image: str, argument: bytes) -> str:
+    return f"{method}/{image}-{zlib.crc32(argument):08x}"
 
 
 def _checksum(content: bytes) -> bytes:

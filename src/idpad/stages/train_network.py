@@ -51,7 +51,7 @@ def _train(workspace: Workspace, given: TrainingInput) -> None:
     table = given.table.assign(new=given.table["new"] | (not warm))
     config = NetworkConfig(card=recipe.card, margin=recipe.margin, framing=recipe.framing)
     packs = open_packs(workspace)
-    cache = card_cache(workspace.results, stage, config.frame, {image: packs.place(image)[2] for image in table.index})
+    cache = card_cache(workspace.results, stage, config.frame, table, lambda image: packs.place(image)[2])
     cards_of = partial(Cards, read=packs.read, framing=config.frame, cache=cache)
     train, stopping = (cards_of(table[table["split"] == split]) for split in (TRAIN, STOPPING))
     checkpoint = workspace.cache / f"checkpoint-{short_digest([plan.model_dump(), given.recipe])}.pt"
