@@ -3,6 +3,7 @@
 import shutil
 import zipfile
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from commands import git
@@ -11,6 +12,8 @@ from prefect import Task
 from release.stored import ask, call, quiet_run
 
 from idpad.dataset import packs
+from idpad.dataset.index import open_index
+from idpad.dataset.index.erasures import Selection
 from idpad.dataset.pack_contents import DamagedPackError, contents_of, toc_of
 from idpad.dataset.pack_pointers import remote_key
 from idpad.dataset.packs import list_packs, open_packs
@@ -19,7 +22,8 @@ from idpad.files import sha256
 from idpad.flows.run import ingest_night
 from idpad.ingest import space
 from idpad.ingest.requests import AddRequest
-from idpad.operations.changes import changing
+from idpad.operations import backup, erasure
+from idpad.operations.changes import changing, prepare
 from idpad.operations.creation import change_settings
 from idpad.operations.pack_space import drop_packs
 from idpad.storage.folder import FolderStore
@@ -68,7 +72,7 @@ def filled(workspace):
 
 @pytest.fixture
 def small_disk(workspace, monkeypatch):
-    """Room for five images, in the spool and the packs together."""
+    """Room for five images, in the spool and the packs together. A folder remote takes none."""
 
     def usage(path):
         used = sum(file.stat().st_size for file in [*workspace.spool.glob("*"), *local(workspace)])
@@ -151,6 +155,54 @@ def test_a_dropped_pack_that_is_lost_stops_the_run_and_one_that_is_damaged_is_sa
         readable(workspace)
     assert night(workspace).accepted == 1
     assert (copy.exists(), local(workspace), readable(workspace)) == (False, [], IMAGES)
+
+
+def test_a_cached_copy_of_a_dropped_pack_repairs_a_remote_that_lost_it(filled):
+    night(workspace := changed(filled, disk={"max_packs_gb": 0}))
+    copy = workspace.root / "remote" / (key := remote_key(list_packs(workspace.packs)[0]))
+    put(workspace.dvc.cache, {key: copy.read_bytes()})
+    copy.unlink()
+    night(workspace)
+    assert readable(workspace) == IMAGES
+
+
+def test_a_lost_pack_does_not_hold_up_the_purge_of_an_erased_image(filled):
+    night(workspace := changed(filled, disk={"max_packs_gb": 0}))
+    first, second = list_packs(workspace.packs)
+    erased = contents_of(first).images[0]
+    with open_index(workspace.index) as index:
+        index.commit_erasure(erasure.select(workspace, index, Selection(image=erased)))
+    (workspace.root / "remote" / remote_key(second)).unlink()
+    with pytest.raises(backup.LostPacksError):
+        erasure.finish_erasure(changed(workspace, disk={"max_packs_gb": None}))
+    assert not any(IMAGES[erased] in path.read_bytes() for path in workspace.root.glob("remote/files/md5/*/*"))
+
+
+def test_recovery_after_an_interrupted_erasure_keeps_the_other_images_of_a_dropped_pack(filled, tmp_path, monkeypatch):
+    night(workspace := changed(filled, disk={"max_packs_gb": 0}))
+    shutil.rmtree(workspace.root / "inbox/print")
+    with open_index(workspace.index) as index:
+        index.commit_erasure(erasure.select(workspace, index, Selection(image=sha256(jpeg(0)))))
+    with monkeypatch.context() as killed, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        killed.setattr(backup, "_upload_history", Mock(side_effect=KeyboardInterrupt))
+        erasure.finish_erasure(changed(workspace, disk={"max_packs_gb": None}))
+    call("recover", tmp_path / "new", "--remote", workspace.root / "remote", "--yes")
+    with changing(new := Workspace(tmp_path / "new")):
+        prepare(new)
+    assert readable(new) == {image: content for image, content in IMAGES.items() if content != jpeg(0)}
+    assert not any(jpeg(0) in path.read_bytes() for path in workspace.root.glob("remote/files/md5/*/*"))
+
+
+def test_rounds_leave_room_for_a_remote_on_the_same_disk(workspace, monkeypatch):
+    def room():
+        files = [*workspace.spool.glob("*"), *local(workspace), *workspace.root.glob("remote/files/md5/*/*")]
+        return 8 * SIZE - sum(file.stat().st_size for file in files)
+
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=space.RESERVED_BYTES + room()))
+    put(workspace.root, {f"inbox/print/{seed}.jpg": seed for seed in range(6)})
+    with pytest.raises(IdpadError, match="another disk"):
+        night(workspace)
+    assert 0 < len(readable(workspace)) <= 4
 
 
 def test_the_contents_are_read_once_and_agree_with_zipfile_beyond_65535_images(tmp_path, monkeypatch):

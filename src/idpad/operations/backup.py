@@ -31,6 +31,10 @@ UPLOAD_THREADS = 2
 """Each holds a whole pack in memory."""
 
 
+class LostPacksError(StoreError):
+    """All else was pushed."""
+
+
 def push(workspace: Workspace) -> None:
     """Send what the remote lacks, or holds damaged."""
     pushed, tags = last_push(workspace), _remote_tags(workspace)
@@ -63,7 +67,7 @@ def push(workspace: Workspace) -> None:
         pushed.files = kept | {key: RemoteFile(tags[key], digest) for key, digest in sent.items()}
         pushed.time, pushed.commit, pushed.index_changes = now().replace(microsecond=0), commit, changes
         pushed.write(workspace)
-    _delete_spares(workspace, files.values(), pushed.files)
+    _delete_spares(workspace, files.values(), known.keys() | sent.keys())
     for key in erased:
         workspace.remote.purge(key)
     if erased:
@@ -95,11 +99,11 @@ def upload_ledger(workspace: Workspace, theirs: bytes | None) -> str:
     return md5(best)
 
 
-def _lost_packs(workspace: Workspace, lost: list[StoredFile], tags: Mapping[str, str]) -> StoreError:
+def _lost_packs(workspace: Workspace, lost: list[StoredFile], tags: Mapping[str, str]) -> LostPacksError:
     for file in lost:
         if file.key in tags:
             request_check(file.copies[0])
-    return StoreError(
+    return LostPacksError(
         f"{len(lost):,} packs that were dropped from this disk are missing or damaged on the remote, such as "
         f"{workspace.remote.url}{lost[0].key}. If storage.remote has changed, copy files/ from the earlier remote. "
         f"Otherwise restore them from a backup. If there is none, delete {toc_of(lost[0].copies[0])} and run again."
@@ -114,7 +118,7 @@ def _upload(workspace: Workspace, file: StoredFile, tags: Mapping[str, str], pus
     """The file's MD5 once the remote holds it intact. None if there is no intact copy anywhere."""
     if file.key in tags and file.is_intact(content := read_if_present(workspace.remote, file.key), pushed.files):
         return md5(content or b"")
-    for content in map(read_if_exists, file.copies):
+    for content in map(read_if_exists, [*file.copies, *file.spares]):
         if content is not None and file.is_intact(content, pushed.files):
             workspace.remote.write(file.key, content)
             return md5(content)
@@ -145,7 +149,7 @@ def _upload_history(workspace: Workspace, tags: Mapping[str, str]) -> str:
     return md5(content)
 
 
-def _delete_spares(workspace: Workspace, files: Iterable[StoredFile], on_remote: Mapping[str, RemoteFile]) -> None:
+def _delete_spares(workspace: Workspace, files: Iterable[StoredFile], on_remote: set[str]) -> None:
     """Delete a pack from DVC's cache if the remote holds it intact, and so does the workspace unless dropped."""
     if workspace.dvc.shares_cache:
         return

@@ -78,7 +78,8 @@ def finish_erasure(workspace: Workspace) -> None:
             _erase_locally(workspace, index, images)
         if index.to_do(OBJECTS_TO_PURGE) is None:
             return
-        backup.push(workspace)
+        with suppress(backup.LostPacksError):  # It must not hold up the purge. The last push reports it.
+            backup.push(workspace)
         remote = workspace.remote
         names, failures = index.to_do(OBJECTS_TO_PURGE) or set(), []
         for name in names:
@@ -109,13 +110,15 @@ def resume_erasure(workspace: Workspace) -> None:
 
 
 def _erase_locally(workspace: Workspace, index: Index, images: set[str]) -> None:
-    remove_local_copies(workspace, index, images)
-    with index:
-        index.mark_catalog_stale()
-    data_version = record_version(workspace, index)
-    for cache in workspace.dvc.caches():
-        for name in index.to_do(OBJECTS_TO_PURGE) or ():
-            (cache / object_key(name)).unlink(missing_ok=True)
+    try:
+        remove_local_copies(workspace, index, images)
+        with index:
+            index.mark_catalog_stale()
+        data_version = record_version(workspace, index)
+    finally:  # Also if a dropped pack cannot be read, the packs that were replaced leave this disk.
+        for cache in workspace.dvc.caches():
+            for name in index.to_do(OBJECTS_TO_PURGE) or ():
+                (cache / object_key(name)).unlink(missing_ok=True)
     registry, trained = Registry(workspace.registry), ", ".join(models_trained_on(workspace, images)) or "none"
     reasons = [f"Images erased: {len(images)}. Models that trained on them: {trained}."]
     with registry.locked():

@@ -57,7 +57,8 @@ def drop_packs(workspace: Workspace, needed: int = 0) -> None:
 
 def make_room(workspace: Workspace, needed: int = 0) -> None:
     """As `drop_packs`, for a step that has written packs that are not yet committed or pushed."""
-    if excess_bytes(workspace, needed):
+    # Between rounds it always pushes: a remote on this disk must take its room before the next round is sized.
+    if needed or excess_bytes(workspace):
         track_new_packs(workspace)
         workspace.git.commit("Record new packs")
         backup.push(workspace)

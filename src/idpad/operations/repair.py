@@ -111,9 +111,10 @@ def remove_pack_leftovers(workspace: Workspace, index: Index) -> None:
     """Delete the pointers of replaced packs, and each .toc file that does not stand for a dropped pack."""
     # An interrupted erasure may have replaced a pack that the remote never had, and that cannot be restored.
     if replaced := index.to_do(OBJECTS_TO_PURGE):
+        held = set(list_packs(workspace.packs))
         for pointer in workspace.root.glob(PACK_POINTERS):
-            if tracked_md5(pointer) in replaced and not pointer.with_suffix("").exists():
-                toc_of(pointer.with_suffix("")).unlink(missing_ok=True)
+            # One that is only dropped has not been replaced yet, and still holds other people's images.
+            if tracked_md5(pointer) in replaced and pointer.with_suffix("") not in held:
                 pointer.unlink()
     for pack in list_packs(workspace.packs):
         if is_dropped(pack) and not pointer_of(pack).exists():
