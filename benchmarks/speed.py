@@ -22,9 +22,9 @@ PARTS = {
     "scoring": "nightly",
     "serving": "nightly",
     "training": "training",
-    "nightly": "nightly",
-    "growth": "growth",
     "archive": "archive",
+    "growth": "growth",
+    "nightly": "nightly",
 }
 """Each module that has `measure`, and the module whose `prepare` it needs."""
 
