@@ -17,7 +17,7 @@ def model(preset="default", parent=None, network="a", registered=False, seed=0):
     lineage = Lineage(
         data_version="", code_version="", parent=None, stages=stages, settings=sections, registered=registered
     )
-    return Contents(format=2, checksums={"source.onnx": network}, lineage=lineage)
+    return Contents(format=2, checksums={"source.onnx": network * 64}, lineage=lineage)
 
 
 @pytest.mark.parametrize(

@@ -28,11 +28,9 @@ def test_a_first_model_is_promoted_and_published(story):
     assert all(check["passed"] and check["detail"] for check in night["checks"])
     assert story.first in Path(night["report"]).read_text()
     assert json.loads((root / "published/champion.json").read_text())["model"] == story.first
-    assert {path.suffix for path in (root / "published/models" / story.first).iterdir()} == {
-        ".onnx",
-        ".safetensors",
-        ".json",
-    }
+    checksums = json.loads((root / "published/models" / story.first / "bundle.json").read_text())["checksums"]
+    assert {Path(name).suffix for name in checksums} == {".onnx", ".safetensors", ".json"}
+    assert {path.name for path in (root / "published/models/files").iterdir()} == set(checksums.values())
     status = idpad("status", "-w", root, "--json").json
     assert (status["champion"], status["data_version"], status["images"], status["quarantined"]) == (
         story.first,
