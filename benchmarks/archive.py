@@ -13,6 +13,7 @@ from pathlib import Path
 
 import boto3
 from rows import FOLDER, alone, sized, speed_up
+from tenacity import retry, stop_after_attempt
 from workspaces import QUIET, SMALL_IMAGES_PASS, idpad, minio, scratch, small_images, timed
 
 from idpad.dataset.index import open_index
@@ -86,6 +87,7 @@ def first_loose_files() -> None:
     dvc("push")
 
 
+@retry(stop=stop_after_attempt(3), reraise=True)  # On a busy machine, MinIO can fail part way through a tar file.
 def upload(s3, files: dict[str, bytes]) -> None:
     """MinIO unpacks a tar file into objects, which spares a request for each."""
     with tarfile.open(fileobj=(body := io.BytesIO()), mode="w", format=tarfile.USTAR_FORMAT) as archive:

@@ -11,7 +11,7 @@ import shutil
 import sys
 import time
 import traceback
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from importlib import import_module
 from multiprocessing import get_context
 from unittest.mock import patch
@@ -46,10 +46,12 @@ def measure(name: str) -> None:
 
 def in_own_processes(work, names: list[str], at_once: int) -> bool:
     """Whether all succeeded. One that fails does not stop the others."""
+    errors = []
     with ProcessPoolExecutor(at_once, get_context("spawn"), max_tasks_per_child=1) as pool:
-        errors = [error for run in [pool.submit(work, name) for name in names] if (error := run.exception())]
-    for error in errors:
-        traceback.print_exception(error)
+        for run in as_completed([pool.submit(work, name) for name in names]):
+            if error := run.exception():
+                traceback.print_exception(error)
+                errors.append(error)
     return not errors
 
 
