@@ -23,7 +23,7 @@ from idpad.synthesis.sets import LABELS
 
 OWN = FOLDER / "growth"
 SIZES = (sized(5_000), sized(50_000))
-NIGHTS, NEW_IMAGES, FOLDER_IMAGES = 2, 54, 1200
+NIGHTS, NEW_IMAGES, FOLDER_IMAGES = 1, 54, 1200
 SETTINGS = {
     **SMALL_IMAGES_PASS,
     **WIDE_LIMITS,

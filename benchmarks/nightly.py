@@ -22,7 +22,7 @@ from idpad.synthesis.sets import generate_set
 OWN = FOLDER / "nightly"
 PAD, OLD_PAD, RELEASE = OWN / "pad", OWN / "old-pad", OWN / "0.1.0"
 ARCHIVE = replace(cards.skilled(cards.TRAIN), subjects=sized(840), skill=0.1)
-NIGHTS, NEW_SUBJECTS = 2, 9
+NIGHTS, NEW_SUBJECTS = 1, 9
 PHOTO_SUBJECTS = (sized(4), sized(40))
 STORES = ("inbox", "remote", "published")
 RELEASED_COMMIT = "3d38b83"
@@ -76,7 +76,7 @@ def _photos(number: int) -> Path:
 
 def measure() -> Iterator[str]:
     with scratch():
-        for part in (_nights, _starting, _few_samples, _memory):
+        for part in (_nights, _starting, _memory, _few_samples):
             yield from part()
 
 
