@@ -8,7 +8,7 @@ small:
   calibration: {target_apcer: 0.05}
   gate: {max_apcer: 0.25, max_bpcer: 0.3, max_non_response: 0.2, required_species: []}
 
-# Scores over three times as fast as the default, with more errors on real screens: DINOv2-small on fewer tiles.
+# Scores about three times as fast as the default, with more errors on real screens: DINOv2-small on fewer tiles.
 fast:
   source: {network: vit_small_patch14_dinov2.lvd142m, tiles: [6, 4], overview: null}
 
