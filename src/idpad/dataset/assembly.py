@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from ..files import flush
 from .catalog import as_catalog
 from .columns import FLAG_COLUMNS, TEXT_COLUMNS, ImageLabels
 from .image_rows import no_rows, read_rows, write_rows
@@ -12,7 +13,7 @@ from .index import Index
 from .index.database import ACCEPTED, ADD, CONFIRMED, WITHDRAWN
 from .packs import Packs, write_packs
 from .splits import NEVER, RANK, assign_splits
-from .spool import flush, remove_from_spool
+from .spool import remove_from_spool
 
 ROWS_CHECKSUM = "rows_checksum"
 """A fact: the checksum of the cache that `changed_images` is counted from."""

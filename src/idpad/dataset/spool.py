@@ -4,10 +4,10 @@ Flushing each image to disk would take longer than downloading it, so only the p
 flushed. After a power failure before that, the next run finds a damaged image by its hash and downloads it again.
 """
 
-import os
 import uuid
 from pathlib import Path
 
+from ..files import flush
 from ..parallel import map_threads
 
 # Some disks take milliseconds to free a file's blocks.
@@ -29,8 +29,3 @@ def add_to_spool(spool: Path, image: str, content: bytes) -> None:
 
 def remove_from_spool(spool: Path, images: list[str]) -> None:
     list(map_threads(lambda image: (spool / image).unlink(), images, "Packing", DELETING_THREADS))
-
-
-def flush(path: Path) -> None:
-    with path.open("r+b") as file:
-        os.fsync(file.fileno())
