@@ -34,6 +34,8 @@ class _Parent:
     bundle: Bundle
     trained: pd.DataFrame
     """The images that its networks learnt from."""
+    onboarded: pd.Index
+    """Its other training images, which only gave their type a template."""
     removed_images: pd.DataFrame
     """Those of its training images that have since been erased, withdrawn or given another label."""
 
@@ -56,8 +58,10 @@ def write_manifests(workspace: Workspace, data_version: str, full: bool, keep_ne
     champion, parent = registry.champion(), None
     if start := champion if keep_networks else registry.starting_point():
         then = registry.catalog_of(start)
-        trained = images_for_networks(then[then["split"] == TRAIN], settings.training.min_type_subjects)
-        parent = _Parent(registry.bundle(start), trained, registry.removed_images(start, catalog))
+        then = then[then["split"] == TRAIN]
+        trained = images_for_networks(then, settings.training.min_type_subjects)
+        onboarded = then.index.difference(trained.index)
+        parent = _Parent(registry.bundle(start), trained, onboarded, registry.removed_images(start, catalog))
 
     segmenter = (workspace.manifests / SEGMENTER).read_bytes()
     usable = images_for_networks(catalog, settings.training.min_type_subjects)
@@ -230,7 +234,8 @@ def _start_from(
 
 def _is_new(rows: pd.DataFrame, parent: _Parent, stage: str) -> pd.Series:
     known = [BONA_FIDE, *parent.species(stage)] if stage != "prototypes" else rows["label"]
-    return ~among(rows.index, parent.trained.index) | ~rows["label"].isin(known)
+    seen = among(rows.index, parent.trained.index) | (rows["support"] & among(rows.index, parent.onboarded))
+    return ~seen | ~rows["label"].isin(known)
 
 
 def _stopping_share(lineage: Lineage) -> float | None:
