@@ -8,7 +8,7 @@ from prefect import flow
 
 from ..ingest.counts import IngestCounts
 from ..ingest.requests import AddRequest
-from ..ingest.space import counts_of_rounds, take_shortfall
+from ..ingest.space import counts_of_rounds
 from ..operations.attempts import earlier_verdict
 from ..operations.changes import changing
 from ..operations.policy import is_overdue, reason_to_wait
@@ -51,10 +51,9 @@ def ingest_night(workspace: Workspace, request: AddRequest | None = None) -> tup
     made from the whole delivery.
     """
     maintenance.prepare(workspace)
-    take_shortfall(workspace.private)  # A killed run may have left one.
     counts, last_needed = _ingest_round(workspace, request, 0), math.inf
     # A round of files that cannot be read would repeat for ever. What is left then counts as waiting.
-    while 0 < (needed := take_shortfall(workspace.private)) < last_needed:
+    while 0 < (needed := counts.room_needed) < last_needed:
         last_needed = needed
         counts = counts_of_rounds(counts, _ingest_round(workspace, request, needed), repeats=request is not None)
     data_version = ingest.version(workspace)

@@ -41,7 +41,8 @@ def print_summary(summary: RunSummary) -> None:
 
 
 def print_counts(counts: IngestCounts) -> None:
-    numbers = {name: count for name, count in asdict(counts).items() if isinstance(count, int) and name != "notices"}
+    numbers = {name: count for name, count in asdict(counts).items() if isinstance(count, int)}
+    del numbers["notices"], numbers["room_needed"]
     shown = [f"{count:,} {name}" for name, count in numbers.items() if count or name == "accepted"]
     out.print(f"Images: {', '.join(shown)}.")
     for message in counts.held:

@@ -12,6 +12,8 @@ class IngestCounts:
     unlabelled: int = 0
     waiting: int = 0
     """They or their label file could not be read. The next run tries again."""
+    room_needed: int = 0
+    """The bytes of disk for those of them that did not fit."""
     erased: int = 0
     notices: int = 0
     batches: list[str] = field(default_factory=list)

@@ -22,7 +22,7 @@ from .counts import IngestCounts
 from .erased import extend_erasures
 from .people import rescan_for_hashes
 from .scan import Scan, SourceFile
-from .space import files_that_fit
+from .space import files_that_fit, room_for
 
 COMMIT_EVERY = 500
 # With this many failures in a row the store is down, and retrying each further image would take all night.
@@ -48,6 +48,7 @@ def ingest_scan(index: Index, settings: Intake, route: str, scan: Scan, spool: P
                 index.set_scan_digest(route, file.uri, file.digest)
     ingestion.download(fitting := files_that_fit(spool.parent, wanted))
     ingestion.counts.waiting += len(wanted) - len(fitting)
+    ingestion.counts.room_needed = room_for(wanted) - room_for(fitting)
     scan.noted |= {file.entry.key for file in wanted} - {file.entry.key for file in fitting}
     with index:
         index.set_notices(route, scan.notices)

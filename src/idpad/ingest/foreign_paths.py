@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from ..storage.label_files import path_key
-from ..storage.store import is_s3, root_of
+from ..storage.store import is_s3, split_uri
 
 STARTS = ("/data/upload/", "/data/local-files/", "s3://", "gs://", "azure-blob://", "http://", "https://")
 _UPLOAD = re.compile(r"(?:^|/)data/upload/\d+/(?P<stored>[0-9a-f]{8}-(?P<name>[^/]+))$")
@@ -19,7 +19,7 @@ class ForeignPaths:
     def __init__(self, root: str, keys: Mapping[str, str]) -> None:
         """`keys` gives the key for each path that a label file may write. An image is at `root` + its key."""
         self._root, self._keys = root, keys
-        self._own_bucket = root_of(root) if is_s3(root) else None
+        self._own_bucket = split_uri(root)[0] if is_s3(root) else None
 
     def is_foreign(self, path: str) -> bool:
         # In the images' own bucket a URL is exact, so another URL is another image.

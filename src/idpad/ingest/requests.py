@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..settings import Settings
 from ..storage.folder import FolderStore
 from ..storage.label_files import TABLE_SUFFIXES, LabelFile, LabelRow, Rows, download
-from ..storage.store import FileInfo, Store, StoreError, is_s3, open_store, root_of
+from ..storage.store import FileInfo, Store, StoreError, is_s3, open_store, split_uri
 from .labels import LabelReader, column_names
 from .matching import KeptRows, PathMatcher, keep_rows
 from .scan import Scan, Scanner
@@ -86,9 +86,9 @@ def _scan_label_file(scanner: Scanner, index: Index, settings: Settings, sheet: 
         scanner.scan.notices.append(f"{sheet}: {kept.left_out:,} more rows name no capture")
     by_root: dict[str, dict[FileInfo, list[LabelRow]]] = defaultdict(lambda: defaultdict(list))
     for file, row in ((seen[uri], row) for uri, _, row in labelled if uri):
-        root, known = root_of(file.uri), file.corrected_labels()._asdict()
+        (root, key), known = split_uri(file.uri), file.corrected_labels()._asdict()
         earlier = {column: str(known[column]) for column in LABEL_COLUMNS if known[column]}
-        entry = FileInfo(file.uri.removeprefix(root), file.tag, file.size, file.modified)
+        entry = FileInfo(key, file.tag, file.size, file.modified)
         by_root[root][entry].append(LabelRow(row.where, {**earlier, **row.fields}))
     for root, by_entry in by_root.items():
         rows = {entry.key: given for entry, given in by_entry.items()}

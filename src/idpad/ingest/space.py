@@ -7,7 +7,6 @@ from itertools import accumulate
 from pathlib import Path
 
 from ..errors import IdpadError
-from ..files import write_atomically
 from ..imaging.decoding import MAX_BYTES
 from .counts import IngestCounts
 from .scan import SourceFile
@@ -15,14 +14,12 @@ from .scan import SourceFile
 # In the spool or a pack, and in a remote that may be a folder on the same disk.
 COPIES = 2
 RESERVED_BYTES = 2**29
-_SHORTFALL = "shortfall"
 
 
 def files_that_fit(folder: Path, files: list[SourceFile]) -> list[SourceFile]:
-    """The files to download now. The others count as waiting, and `take_shortfall` says what room they need."""
+    """The files to download now. The others count as waiting."""
     free = shutil.disk_usage(folder).free
-    needed, room = sum(map(_room_for, files)), max(0, free - RESERVED_BYTES)
-    (folder / _SHORTFALL).unlink(missing_ok=True)
+    needed, room = room_for(files), max(0, free - RESERVED_BYTES)
     if needed <= room:
         return files
     # A folder becomes a batch, which is validated as a whole, so one is divided only if no whole one fits.
@@ -31,28 +28,19 @@ def files_that_fit(folder: Path, files: list[SourceFile]) -> list[SourceFile]:
         batches[file.folder].append(file)
     fitting, left = [], room
     for batch in batches.values():
-        if (size := sum(map(_room_for, batch))) <= left:
+        if (size := room_for(batch)) <= left:
             fitting += batch
             left -= size
     if not fitting:
         batch = next(iter(batches.values()))
-        fitting = batch[: sum(total <= room for total in accumulate(map(_room_for, batch)))]
+        fitting = batch[: sum(total <= room for total in accumulate(room_for([file]) for file in batch))]
     if not fitting:
         raise IdpadError(
             f"The images that are left to download need {(needed + RESERVED_BYTES) / 1e9:.1f} GB in the workspace, and "
             f"{free / 1e9:.1f} GB is free. Free some space and run again, or put storage.remote on another disk, so "
             "that packs can be dropped from this one."
         )
-    write_atomically(folder / _SHORTFALL, b"%d" % (needed - sum(map(_room_for, fitting))))
     return fitting
-
-
-def take_shortfall(folder: Path) -> int:
-    """The bytes of disk that the files left out by the last `files_that_fit` need. A second call gives 0."""
-    path = folder / _SHORTFALL
-    content = path.read_bytes() if path.exists() else b""
-    path.unlink(missing_ok=True)
-    return int(content) if content.isdigit() else 0
 
 
 def counts_of_rounds(earlier: IngestCounts, last: IngestCounts, repeats: bool) -> IngestCounts:
@@ -71,5 +59,5 @@ def counts_of_rounds(earlier: IngestCounts, last: IngestCounts, repeats: bool) -
     )
 
 
-def _room_for(file: SourceFile) -> int:
-    return COPIES * file.entry.size if file.entry.size <= MAX_BYTES else 0
+def room_for(files: list[SourceFile]) -> int:
+    return COPIES * sum(file.entry.size for file in files if file.entry.size <= MAX_BYTES)

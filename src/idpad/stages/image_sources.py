@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..dataset.pack_pointers import remote_key
 from ..dataset.packs import open_packs
-from ..storage.store import root_of
+from ..storage.store import split_uri
 from ..workspace import Workspace
 
 
@@ -22,7 +22,7 @@ class Address(NamedTuple):
 
     @classmethod
     def of_uri(cls, uri: str, checksum: str | None = None) -> Address:
-        return cls(root_of(uri), uri.removeprefix(root_of(uri)), checksum=checksum)
+        return cls(*split_uri(uri), checksum=checksum)
 
 
 class ImageSource(NamedTuple):

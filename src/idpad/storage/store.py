@@ -82,8 +82,10 @@ def changed_meanwhile(store: Store) -> StoreError:
     return StoreError(f"Something else wrote to {store.url} at the same time. Give each workspace its own.")
 
 
-def root_of(uri: str) -> str:
-    return "/".join(uri.split("/", 3)[:3]) + "/" if is_s3(uri) else "/"
+def split_uri(uri: str) -> tuple[str, str]:
+    """The bucket or the file system's root, and the key in it."""
+    root = "/".join(uri.split("/", 3)[:3]) + "/" if is_s3(uri) else "/"
+    return root, uri.removeprefix(root)
 
 
 def uri_reader(connections: int) -> Callable[[str], bytes]:
@@ -91,6 +93,7 @@ def uri_reader(connections: int) -> Callable[[str], bytes]:
     store_at = cache(lambda root: open_store(root, connections=connections))
 
     def read(uri: str) -> bytes:
-        return store_at(root_of(uri)).read(uri.removeprefix(root_of(uri)))
+        root, key = split_uri(uri)
+        return store_at(root).read(key)
 
     return read
