@@ -5,12 +5,13 @@ default: {}
 small:
   training: {min_type_subjects: 5}
   border: {card: [448, 288], top_share: 0.008, epochs: 2, epoch_steps: 150}
+  source: &fast {network: vit_small_patch14_dinov2.lvd142m, tiles: [6, 4], overview: null}
   calibration: {target_apcer: 0.05}
   gate: {max_apcer: 0.25, max_bpcer: 0.3, max_non_response: 0.2, required_species: []}
 
 # Scores about three times as fast as the default, with more errors on real screens: DINOv2-small on fewer tiles.
 fast:
-  source: {network: vit_small_patch14_dinov2.lvd142m, tiles: [6, 4], overview: null}
+  source: *fast
 
 # For a GPU: more of each network, on more of the card, in float32. Its accuracy has not been measured.
 large:
