@@ -13,6 +13,9 @@ from .options import HERE, JsonOption, WorkspaceOption, open_workspace, say
 if TYPE_CHECKING:
     from ..serving.model import Model, Result
 
+LEAST_FOR_GPU = 64
+"""For fewer images, starting PyTorch would take longer than a GPU saves."""
+
 
 def score(
     images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", readable=False, help="Or videos, or folders.")],
@@ -38,6 +41,7 @@ def score(
     from ..registry.models import Registry
     from ..serving.model import Model
     from ..serving.model_store import ModelStore
+    from ..stages.loading import pipeline_loader
     from ..storage.store import open_store
 
     if published:
@@ -52,7 +56,9 @@ def score(
             raise InputError(f"No champion is published at {models.store.url}. Check it against storage.publish.")
         raise InputError("There is no champion yet. Name a candidate with --model; `idpad history` lists them.")
     images = [file for path in images for file in _captures_in(path)]
-    loaded = Model(models.bundle(model), threads=max(1, CORES // (1 if best else len(images))))
+    scored = 1 if best else len(images)
+    loader = pipeline_loader(opened) if not published and scored >= LEAST_FOR_GPU else None
+    loaded = Model(models.bundle(model), max(1, CORES // scored), loader)
     if document_type and document_type not in (known := loaded.cascade.config.document_types):
         console.print(
             f"This model knows no type {document_type!r}, only: {', '.join(known) or 'none'}.", style="yellow"

@@ -1,6 +1,7 @@
 """How the pipeline loads networks: only once an image needs them, and on a GPU if that gives the same features."""
 
 import threading
+from importlib.util import find_spec
 
 import numpy as np
 
@@ -33,7 +34,8 @@ def pipeline_loader(workspace: Workspace) -> Loader:
 
 def _on_gpu(workspace: Workspace, on_cpu: Runner, cards: Array) -> Runner | None:
     """None without a GPU, and for int8, whose rounding PyTorch does not reproduce."""
-    if workspace.settings.source.int8 or workspace.settings.source.method != "linear_probe":
+    recipe = workspace.settings.source
+    if recipe.int8 or recipe.method != "linear_probe" or not find_spec("torch"):  # idpad-serving has no PyTorch.
         return None
     from ..detection.features import create_features, torch_runner
     from ..training.devices import DEVICE
