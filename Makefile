@@ -2,10 +2,12 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 WORKERS ?= 2
+MINIO := $(CURDIR)/build/minio
+export PATH := $(PATH):$(MINIO)/bin
 # Where a Linux machine without an NVIDIA GPU gets PyTorch's CPU build, which is gigabytes smaller. Empty: never.
 TORCH_CPU_INDEX ?= https://download.pytorch.org/whl/cpu
 
-.PHONY: install demo test pytest lint bench constraints
+.PHONY: install demo test pytest lint bench minio constraints
 
 install: .venv/installed
 
@@ -32,8 +34,12 @@ test: lint pytest
 pytest: install
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup
 
-bench: install
+bench: install minio
 	$(BIN)/python benchmarks/speed.py
+
+# The S3 server of the benchmarks and of some tests.
+minio:
+	command -v minio >/dev/null || micromamba create --quiet --yes --prefix "$(MINIO)" --channel conda-forge minio-server
 
 # CUDA's packages differ by platform, and torch pins them itself.
 constraints: install

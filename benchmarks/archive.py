@@ -14,7 +14,7 @@ from pathlib import Path
 import boto3
 from rows import FOLDER, alone, sized, speed_up
 from tenacity import retry, stop_after_attempt
-from workspaces import QUIET, SMALL_IMAGES_PASS, idpad, minio, scratch, small_images, timed
+from workspaces import QUIET, SMALL_IMAGES_PASS, idpad, minio, small_images, timed
 
 from idpad.dataset.index import open_index
 from idpad.ingest.source import ingest_source
@@ -27,12 +27,12 @@ LOOSE, PAD, REMOTE = OWN / "loose", OWN / "pad", OWN / "remote"
 
 
 def prepare() -> None:
-    with scratch(), minio(OWN / "minio"):
+    with minio(OWN / "minio"):
         fill(boto3.client("s3"), SIZE)
 
 
 def measure() -> Iterator[str]:
-    with scratch(), minio(OWN / "minio"):
+    with minio(OWN / "minio"):
         s3, held = boto3.client("s3"), versioned_images()
         upload(s3, small_images(range(held, total := held + SIZE // 100)))
         os.sync()  # So that neither side waits for what was written before it.

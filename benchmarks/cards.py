@@ -44,7 +44,7 @@ def generated(plan: SetPlan) -> pd.DataFrame:
 
 def from_variable(variable: str, folder: str = "") -> pd.DataFrame:
     if not os.environ.get(variable):
-        raise SystemExit(f"Set {variable} to its folder. docs/benchmarks.md says what it holds.")
+        raise SystemExit(f"Set {variable} to its folder. docs/accuracy.md says what it holds.")
     return located(Path(os.environ[variable], folder))
 
 

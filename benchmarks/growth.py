@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 from nightly import WIDE_LIMITS
 from rows import FOLDER, cost, sized
-from workspaces import SMALL_IMAGES_PASS, idpad, run_to_a_verdict, scratch, timed
+from workspaces import SMALL_IMAGES_PASS, idpad, run_to_a_verdict, timed
 
 from idpad.dataset.catalog import read_catalog
 from idpad.files import sha256
@@ -51,30 +51,28 @@ def deliver(root: Path, numbers: range) -> None:
 
 
 def prepare() -> None:
-    with scratch():
-        for size in SIZES:
-            idpad("init", root := OWN / str(size))
-            change_settings(root / "params.yaml", SETTINGS)
-            deliver(root, range(size))
-            if not (outcome := idpad("run", "-w", root))["champion"]:
-                raise SystemExit(f"{size:,} images gave no champion: {outcome['reasons']}")
+    for size in SIZES:
+        idpad("init", root := OWN / str(size))
+        change_settings(root / "params.yaml", SETTINGS)
+        deliver(root, range(size))
+        if not (outcome := idpad("run", "-w", root))["champion"]:
+            raise SystemExit(f"{size:,} images gave no champion: {outcome['reasons']}")
 
 
 def measure() -> Iterator[str]:
-    with scratch():
-        runs = {size: [] for size in SIZES}
-        for night in range(NIGHTS):
-            for size in SIZES:
-                first = 600_000 + night * NEW_IMAGES
-                deliver(OWN / str(size), range(first, first + NEW_IMAGES))
-                runs[size].append(run_to_a_verdict(OWN / str(size)))
-        against = f"on {SIZES[1]:,} images, against {SIZES[0]:,}"
-        seconds = [statistics.mean(run.seconds for run in runs[size]) for size in SIZES]
-        yield cost(f"A night with {NEW_IMAGES} new images and a stand-in backbone {against}", *seconds, "s", 1.5)
-        yield cost("Its peak memory", *(max(run.megabytes for run in runs[size]) for size in SIZES), "MB")
-        small, large = (dict(_commands(OWN / str(size))) for size in SIZES)
-        for command in small:
-            yield cost(f"`idpad {command}` {against}", small[command], large[command], "s")
+    runs = {size: [] for size in SIZES}
+    for night in range(NIGHTS):
+        for size in SIZES:
+            first = 600_000 + night * NEW_IMAGES
+            deliver(OWN / str(size), range(first, first + NEW_IMAGES))
+            runs[size].append(run_to_a_verdict(OWN / str(size)))
+    against = f"on {SIZES[1]:,} images, against {SIZES[0]:,}"
+    seconds = [statistics.mean(run.seconds for run in runs[size]) for size in SIZES]
+    yield cost(f"A night with {NEW_IMAGES} new images and a stand-in backbone {against}", *seconds, "s", 1.5)
+    yield cost("Its peak memory", *(max(run.megabytes for run in runs[size]) for size in SIZES), "MB")
+    small, large = (dict(_commands(OWN / str(size))) for size in SIZES)
+    for command in small:
+        yield cost(f"`idpad {command}` {against}", small[command], large[command], "s")
 
 
 def _commands(root: Path) -> Iterator[tuple[str, float]]:

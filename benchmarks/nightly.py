@@ -1,4 +1,4 @@
-"""Nights in a workspace with the default networks and 5,040 generated captures at 720p, and the same in 0.1.0."""
+"""Nights in a workspace with the default networks and 5,040 generated captures, and the same in 0.1.0."""
 
 import json
 import shutil
@@ -14,14 +14,14 @@ import cards
 import pandas as pd
 from photos import as_phone_photo
 from rows import FOLDER, alone, cost, overhead, sized, speed_up
-from workspaces import IDPAD, QUIET, idpad, run_to_a_verdict, scratch, timed
+from workspaces import IDPAD, QUIET, idpad, run_to_a_verdict, timed
 
 from idpad.operations.creation import change_settings
 from idpad.synthesis.sets import generate_set
 
 OWN = FOLDER / "nightly"
 PAD, OLD_PAD, RELEASE = OWN / "pad", OWN / "old-pad", OWN / "0.1.0"
-ARCHIVE = replace(cards.skilled(cards.TRAIN), subjects=sized(840), skill=0.1)
+ARCHIVE = replace(cards.TRAIN, subjects=sized(840), skill=0.1)
 NIGHTS, NEW_SUBJECTS = 1, 9
 PHOTO_SUBJECTS = (sized(4), sized(40))
 STORES = ("inbox", "remote", "published")
@@ -52,7 +52,7 @@ def prepare() -> None:
         if not (outcome := idpad("run", "-w", root, program=program))["champion"]:
             raise SystemExit(f"{root.name} has no champion: {outcome['reasons']}")
 
-    with scratch(), ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor() as pool:
         for work in [
             pool.submit(first_night, [IDPAD], PAD, {"species": {"oled": "source"}}),
             pool.submit(first_night, OLD_IDPAD, OLD_PAD, SHORT_TRAINING),
@@ -63,7 +63,8 @@ def prepare() -> None:
 
 def _make_photos() -> None:
     for number, subjects in enumerate(PHOTO_SUBJECTS):
-        generate_set(replace(ARCHIVE, subjects=subjects, first_subject=5000 + 100 * number), folder := _photos(number))
+        plan = replace(ARCHIVE, subjects=subjects, first_subject=5000 + 100 * number, size=(1280, 720))
+        generate_set(plan, folder := _photos(number))
         labels = pd.read_csv(folder / "labels.csv", dtype=str).drop(columns=["quad", "edit_box"])
         labels.to_csv(folder / "labels.csv", index=False)
         for path in folder.rglob("*.jpg"):
@@ -75,9 +76,8 @@ def _photos(number: int) -> Path:
 
 
 def measure() -> Iterator[str]:
-    with scratch():
-        for part in (_nights, _starting, _memory, _few_samples):
-            yield from part()
+    for part in (_nights, _starting, _memory, _few_samples):
+        yield from part()
 
 
 def _nights() -> Iterator[str]:

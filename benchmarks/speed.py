@@ -17,6 +17,7 @@ from multiprocessing import get_context
 from unittest.mock import patch
 
 from rows import FOLDER, HEADER
+from workspaces import scratch
 
 PARTS = {
     "scoring": "nightly",
@@ -57,11 +58,13 @@ def in_own_processes(work, names: list[str], at_once: int) -> bool:
 
 def main(parts: list[str]) -> None:
     start, needed = time.perf_counter(), sorted({PARTS[name] for name in parts})
-    with patch.dict(os.environ, OMP_NUM_THREADS="1"):  # They share the cores.
-        prepared = in_own_processes(prepare, needed, len(needed))
-    os.sync()
-    print(HEADER, flush=True)
-    measured = in_own_processes(measure, [name for name in parts if (FOLDER / f"{PARTS[name]}.ready").exists()], 1)
+    with scratch():
+        with patch.dict(os.environ, OMP_NUM_THREADS="1"):  # They share the cores.
+            prepared = in_own_processes(prepare, needed, len(needed))
+        os.sync()
+        print(HEADER, flush=True)
+        ready = [name for name in parts if (FOLDER / f"{PARTS[name]}.ready").exists()]
+        measured = in_own_processes(measure, ready, 1)
     print(f"\nAll of it took {(time.perf_counter() - start) / 60:.0f} minutes.", flush=True)
     if not (prepared and measured):
         raise SystemExit("A part failed, as printed above.")
