@@ -18,7 +18,7 @@ from idpad.imaging.framing import Framing
 from idpad.imaging.geometry import full_frame
 from idpad.operations.creation import change_settings
 from idpad.segmentation.runtime import open_session
-from idpad.serving.cascade import Network
+from idpad.serving.cascade import Network, widened
 from idpad.serving.config import NetworkConfig
 from idpad.settings import load_settings, read_preset, settings_with
 from idpad.stages import card_cache
@@ -221,3 +221,10 @@ def test_the_gpu_is_used_only_if_it_gives_the_exported_features():
     assert not agrees(lambda cards: [features[:, 1:]])
     assert not agrees(lambda cards: [features * np.nan])
     assert not agrees(lambda cards: [cards[0, 10_000]])
+
+
+def test_every_float16_is_widened_exactly():
+    values = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    # OpenCV reads some small matrices as scalars. Every backbone gives at least a mean and a deviation.
+    for own in (values[None], values.reshape(-1, 4), *(values[None, 15_000 : 15_000 + size] for size in (2, 3, 4))):
+        np.testing.assert_array_equal(widened(own), own.astype(np.float32), strict=True)

@@ -7,11 +7,14 @@ import time
 from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
 import pandas as pd
 import pytest
+import safetensors.numpy
 from commands import IDPAD, MARKER, TINY_DEFAULT, deliver, dvc, idpad, init_tiny
 
 from idpad import Detector
+from idpad.cli.score import score
 from idpad.dataset.catalog import read_catalog
 from idpad.dataset.index import open_index
 from idpad.files import sha256
@@ -19,7 +22,13 @@ from idpad.ingest.source import ingest_source
 from idpad.operations.disk import forget_old_captures
 from idpad.operations.personal_data import remove_local_copies
 from idpad.registry.models import Registry
+from idpad.serving.bundle import ARRAYS
+from idpad.serving.cascade import TEMPLATES
+from idpad.serving.document_types import learn_document_types
 from idpad.stages import captures
+from idpad.stages.document_types import document_types
+from idpad.stages.manifests import write_manifests
+from idpad.stages.plans import TrainingPlan
 from idpad.synthesis.sets import COUNTRIES
 from idpad.workspace import Workspace
 
@@ -73,11 +82,52 @@ def test_onboarding_embeds_only_the_new_images_and_erasure_reaches_the_features(
     assert all(after.get(path, time) == time for path, time in before.items())
     assert 0 < len(after.keys() - before.keys()) <= 2 * 20
 
+    # Once they have their template, the onboarded cards are no reason to train the border network again.
+    write_manifests(Workspace.open(root), onboarding["data_version"], full=False, keep_networks=False)
+    assert TrainingPlan.read(root / "manifests/border/plan.json").kept
+
     folder = root / "inbox/production/first"
     labels = pd.read_csv(folder / "labels.csv").query(f"subject == '{MARKER}-00003'")
     erased = tuple(sha256((folder / path).read_bytes()) for path in labels["path"])
     idpad("erase", f"{MARKER}-00003", "--yes", "-w", root)
     assert features(root).keys() == {path for path in after if not path.name.startswith(erased)} != after.keys()
+
+
+def test_templates_are_learnt_again_only_if_their_images_or_their_cache_change(root):
+    workspace, images = Workspace.open(root), pd.read_parquet(root / "candidate/cards/calibrate.parquet")
+    registry = Registry(workspace.registry)
+    champion = registry.bundle(registry.champion())
+
+    def learnt(images):
+        with patch("idpad.stages.document_types.learn_document_types", wraps=learn_document_types) as learn:
+            least, templates = document_types(workspace, images)
+        assert least == champion.config.document_types
+        return learn.called, np.array_equal(templates, safetensors.numpy.load(champion.files[ARRAYS])[TEMPLATES])
+
+    assert learnt(images) == learnt(images[images["label"] != "print"]) == (False, True)
+    (cached,) = workspace.cache.glob("types-*")
+    cached.write_bytes(cached.read_bytes()[:-100])
+    assert learnt(images) == (True, True)
+    assert learnt(images.tail(len(images) // 3)) == (True, False)
+    with open_index(workspace.index) as index:
+        remove_local_copies(workspace, index, set())
+    assert not list(workspace.cache.glob("types-*"))
+
+
+def test_a_large_folder_is_embedded_on_the_gpu_if_there_is_one(root, monkeypatch, capsys):
+    embedded = []
+
+    def on_gpu(workspace, on_cpu, cards):
+        return lambda cards: embedded.append(len(cards)) or on_cpu(cards)
+
+    monkeypatch.setattr("idpad.stages.loading._on_gpu", on_gpu)
+    monkeypatch.setattr("idpad.cli.score.LEAST_FOR_GPU", 3)
+    images = sorted((root / "inbox").rglob("*.jpg"))
+    score(images[:2], workspace=root, as_json=True)
+    few = capsys.readouterr().out
+    assert not embedded
+    score(images[:3], workspace=root, as_json=True)
+    assert (sum(embedded), capsys.readouterr().out.splitlines()[:2]) == (3, few.splitlines())
 
 
 def test_unlabelled_captures_are_embedded_once_and_their_features_do_not_outlast_them(root, monkeypatch):

@@ -43,22 +43,29 @@ def fit_linear_head(
     """
     standard = features - (mean := features.mean(0))
     standard *= (scale := _scale_of_centred(standard) / np.float32(np.sqrt(features.shape[1])))
-    kernel = standard @ standard.T + np.float32(INTERCEPT)
     weights = np.where(rows["origin"] == "attacker", recovered_weight, 1.0)
+    # No regression needs the inner products of two different species, which are most of them.
+    bona_fide = standard[first := np.flatnonzero(rows["label"] == BONA_FIDE)]
+    shared = bona_fide @ bona_fide.T
     columns, biases, left_out = [], [], []
     for name in species:
-        own = np.flatnonzero(rows["label"].isin([BONA_FIDE, name]))
-        attack, groups = (rows["label"] == name).to_numpy()[own], rows["group"].iloc[own]
-        coefficients = np.zeros(len(rows), np.float32)
-        coefficients[own], predicted = _solve(kernel[np.ix_(own, own)], attack, weights[own], groups, penalty)
+        attacks = standard[second := np.flatnonzero(rows["label"] == name)]
+        across = attacks @ bona_fide.T
+        kernel = np.block([[shared, across.T], [across, attacks @ attacks.T]]) + np.float32(INTERCEPT)
+        own = np.concatenate([first, second])
+        attack, groups = np.arange(len(own)) >= len(first), rows["group"].iloc[own]
+        coefficients, predicted = _solve(kernel, attack, weights[own], groups, penalty)
         slope, boundary = log_odds_scale(predicted, attack, few=groups[attack].nunique() < FEW_SUBJECTS)
-        columns.append(slope * (coefficients @ standard) * scale)
-        biases.append(slope * (INTERCEPT * coefficients.sum(dtype=float) - boundary) - mean @ columns[-1])
-        outputs = kernel @ coefficients
+        direction = coefficients[~attack].astype(np.float32) @ bona_fide
+        direction += coefficients[attack].astype(np.float32) @ attacks
+        intercept = INTERCEPT * coefficients.sum()
+        columns.append(slope * direction * scale)
+        biases.append(slope * (intercept - boundary) - mean @ columns[-1])
+        outputs = standard @ direction + intercept
         outputs[own] = predicted
         left_out.append(slope * (outputs - boundary))
     head = LinearHead(np.stack(columns, 1).astype(np.float32), np.array(biases, np.float32))
-    return head, np.stack(left_out, 1)
+    return head, np.stack(left_out, 1).astype(np.float32)
 
 
 def feature_scale(features: Vectors) -> Vectors:

@@ -24,16 +24,19 @@ def check_free_space(workspace: Workspace) -> None:
 
 
 def trim_caches(workspace: Workspace) -> None:
-    """Keep the newest quads, the scores of the models in use, and the results that the manifests need."""
+    """Keep the newest quads and templates, the scores of the models in use, and the results that the manifests need."""
     registry = Registry(workspace.registry)
     current = {
         registry.champion(),
         registry.ledger.reference(),
         *(entry.model for entry in registry.ledger.entries()[-1:]),
     }
-    quads = sorted(workspace.cache.glob("quads-*"), key=lambda path: path.stat().st_mtime)[-1:]
+    newest = [
+        max(workspace.cache.glob(pattern), key=lambda path: path.stat().st_mtime, default=None)
+        for pattern in ("quads-*", "types-*")
+    ]
     for path in workspace.cache.glob("*"):
-        if path not in quads and path.stem.rpartition("-")[2] not in current:
+        if path not in newest and path.stem.rpartition("-")[2] not in current:
             path.unlink()
     delete_old_networks(workspace.results)
     delete_old_networks(workspace.capture_results)

@@ -2,7 +2,9 @@
 
 from datetime import UTC, datetime
 
-from ..dataset.catalog import read_catalog, version_of
+import pandas as pd
+
+from ..dataset.catalog import among, read_catalog, version_of
 from ..dataset.index import Index
 from ..dataset.samples import is_held_out, is_judged
 from ..files import short_digest
@@ -135,8 +137,8 @@ def _why_it_waits(workspace: Workspace, evidence: Evidence, decision: Decision) 
         return "The evidence cannot decide, so a person must weigh the reasons that follow."
     if decision.verdict != "promoted":
         return None
-    approved = evidence.champion.catalog.index if evidence.champion else []
-    if not evidence.onboarded.index.isin(approved).all():
+    approved = evidence.champion.catalog.index if evidence.champion else pd.Index([])
+    if not among(evidence.onboarded.index, approved).all():
         return "It passed the gate. What was onboarded is provisional, since so few people prove no bound."
     return "It passed the gate. release.approval is on." if workspace.settings.release.approval else None
 

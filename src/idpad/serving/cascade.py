@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
@@ -60,6 +61,11 @@ class Network:
         return self._scale.evidence(output) if self._scale else output
 
 
+def widened(features: Array) -> NDArray[np.float32]:
+    """Shape (images, features), from float16 to float32. NumPy takes ten times as long without AVX-512."""
+    return cv2.multiply(features, 1, dtype=cv2.CV_32F)
+
+
 def prototypes_key(document_type: str) -> str:
     return f"prototypes/{document_type}"
 
@@ -96,7 +102,7 @@ class Cascade:
         """A stage's evidence for each species or, for the prototypes, the embedding."""
         output = self.networks[stage].evidence(image, quad)
         if stage in self._heads:
-            return self._heads[stage].run(None, {"features": output[None].astype(np.float32)})[0][0]
+            return self._heads[stage].run(None, {"features": widened(output[None])})[0][0]
         return output
 
     def evidence(self, stage: str, image: LazyImage, quad: Quad) -> dict[str, float]:

@@ -15,13 +15,14 @@ from ..detection.routing import build_routes
 from ..files import write_atomically
 from ..progress import console
 from ..serving.bundle import ARRAYS, DESIGN, SEGMENTER, Bundle, Lineage
-from ..serving.cascade import INSPECTED, TEMPLATES, Cascade, card_appearance, prototypes_key
+from ..serving.cascade import TEMPLATES, Cascade, prototypes_key
 from ..serving.config import ANY_DESIGN, ModelConfig, Route
-from ..serving.document_types import MIN_HOLDERS, Example, learn_document_types
+from ..serving.document_types import MIN_HOLDERS
 from ..serving.lazy_image import LazyImage
 from ..settings import GateRules
 from ..vocabulary import BONA_FIDE, STAGES, UNKNOWN_TYPE, Quad
 from ..workspace import Workspace
+from .document_types import document_types
 from .export import network_files
 from .inference import map_cards, score_images
 from .loading import pipeline_loader
@@ -65,17 +66,7 @@ class _ModelBuilder:
         return {DESIGN: self._config.model_dump_json(indent=1).encode(), ARRAYS: safetensors.numpy.save(self._arrays)}
 
     def learn_document_types(self) -> None:
-        labels = self._support[["document_type", "group"]].assign(bona_fide=self._support["label"] == BONA_FIDE)
-        # A type's attacks count only if it has no bona fide image, so the others need not be decoded.
-        labels = labels[labels["bona_fide"] | ~labels.groupby("document_type")["bona_fide"].transform("any")]
-        cards = map_cards(
-            self._workspace,
-            self._support.loc[labels.index],
-            lambda image, quad: card_appearance(*image.photo.card(quad, INSPECTED)),
-            "Learning document types",
-        )
-        examples = [Example(card, *own) for card, own in zip(cards, labels.to_numpy(), strict=True)]
-        least, templates = learn_document_types(examples)
+        least, templates = document_types(self._workspace, self._support)
         self._config.document_types, self._arrays[TEMPLATES] = least, templates
         for name, template in zip(least, templates, strict=True):
             if least[name] == ANY_DESIGN:

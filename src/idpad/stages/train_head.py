@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from ..detection.linear_probe import Vectors, feature_scale, fit_linear_head, scaling_to_onnx
+from ..detection.linear_probe import feature_scale, fit_linear_head, scaling_to_onnx
 from ..files import write_atomically
 from ..progress import console
 from ..serving.bundle import FEATURES
+from ..serving.cascade import widened
 from ..serving.config import NetworkConfig
 from ..workspace import Workspace
 from .inference import run_network
@@ -17,7 +18,7 @@ def train_head(workspace: Workspace, given: TrainingInput) -> None:
     config = NetworkConfig(card=recipe.card, margin=recipe.margin, framing=recipe.framing, frozen=True)
     table, left_out = given.table, {}
     backbone = (workspace.candidate / "backbones" / FEATURES).read_bytes()
-    features: Vectors = np.array(run_network(workspace, backbone, config, table), np.float32)
+    features = widened(np.array(run_network(workspace, backbone, config, table)))
     if stage == "source":
         config.species = given.species
         head, evidence = fit_linear_head(

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Collection
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -57,8 +58,16 @@ def is_readable(path: Path) -> bool:
 
 def _load(source: Path | str) -> dict[str, Any]:
     try:
-        loaded = YAML(typ="safe").load(source)
-    except YAMLError, FileNotFoundError:
+        return _parse(source.read_bytes() if isinstance(source, Path) else source)
+    except FileNotFoundError:
+        return {}
+
+
+@cache  # A night reads every pack's pointer several times, and each takes a millisecond to parse.
+def _parse(text: bytes | str) -> dict[str, Any]:
+    try:
+        loaded = YAML(typ="safe").load(text)
+    except YAMLError:
         return {}
     return loaded if isinstance(loaded, dict) else {}
 
