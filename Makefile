@@ -39,7 +39,8 @@ bench: install minio
 
 # The S3 server of the benchmarks and of some tests.
 minio:
-	command -v minio >/dev/null || micromamba create --quiet --yes --prefix "$(MINIO)" --channel conda-forge minio-server
+	@command -v minio >/dev/null || micromamba create --quiet --yes --prefix "$(MINIO)" --channel conda-forge minio-server \
+	  || { echo "MinIO is needed. Put minio on PATH, or micromamba, which installs it." >&2; exit 1; }
 
 # CUDA's packages differ by platform, and torch pins them itself.
 constraints: install

@@ -6,7 +6,6 @@ a stand-in. Only the cost of the new images falls by that, and it is the same at
 
 import os
 import shutil
-import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -23,7 +22,7 @@ from idpad.synthesis.sets import LABELS
 
 OWN = FOLDER / "growth"
 SIZES = (sized(5_000), sized(50_000))
-NIGHTS, NEW_IMAGES, FOLDER_IMAGES = 1, 54, 1200
+NEW_IMAGES, FOLDER_IMAGES = 54, 1200
 SETTINGS = {
     **SMALL_IMAGES_PASS,
     **WIDE_LIMITS,
@@ -60,16 +59,15 @@ def prepare() -> None:
 
 
 def measure() -> Iterator[str]:
-    runs = {size: [] for size in SIZES}
-    for night in range(NIGHTS):
-        for size in SIZES:
-            first = 600_000 + night * NEW_IMAGES
-            deliver(OWN / str(size), range(first, first + NEW_IMAGES))
-            runs[size].append(run_to_a_verdict(OWN / str(size)))
-    against = f"on {SIZES[1]:,} images, against {SIZES[0]:,}"
-    seconds = [statistics.mean(run.seconds for run in runs[size]) for size in SIZES]
-    yield cost(f"A night with {NEW_IMAGES} new images and a stand-in backbone {against}", *seconds, "s", 1.5)
-    yield cost("Its peak memory", *(max(run.megabytes for run in runs[size]) for size in SIZES), "MB")
+    for size in SIZES:
+        deliver(OWN / str(size), range(600_000, 600_000 + NEW_IMAGES))
+    runs, against = (
+        [run_to_a_verdict(OWN / str(size)) for size in SIZES],
+        f"on {SIZES[1]:,} images, against {SIZES[0]:,}",
+    )
+    work = f"A night with {NEW_IMAGES} new images and a stand-in backbone {against}"
+    yield cost(work, *(run.seconds for run in runs), "s", 1.5)
+    yield cost("Its peak memory", *(run.megabytes for run in runs), "MB")
     small, large = (dict(_commands(OWN / str(size))) for size in SIZES)
     for command in small:
         yield cost(f"`idpad {command}` {against}", small[command], large[command], "s")

@@ -22,7 +22,7 @@ from idpad.synthesis.sets import generate_set
 OWN = FOLDER / "nightly"
 PAD, OLD_PAD, RELEASE = OWN / "pad", OWN / "old-pad", OWN / "0.1.0"
 ARCHIVE = replace(cards.TRAIN, subjects=sized(840), skill=0.1)
-NIGHTS, NEW_SUBJECTS = 1, 9
+NEW_SUBJECTS = 9
 PHOTO_SUBJECTS = (sized(4), sized(40))
 STORES = ("inbox", "remote", "published")
 RELEASED_COMMIT = "3d38b83"
@@ -81,18 +81,17 @@ def measure() -> Iterator[str]:
 
 
 def _nights() -> Iterator[str]:
-    theirs, ours, before = [], [], _megabytes(PAD / "registry")
-    for night in range(NIGHTS):
-        plan = replace(ARCHIVE, subjects=NEW_SUBJECTS, first_subject=1000 + NEW_SUBJECTS * night)
-        for program, root, times in ((OLD_IDPAD, OLD_PAD, theirs), ([IDPAD], PAD, ours)):
-            shutil.copytree(cards.generated_folder(plan), root / f"inbox/{night}")
-            times.append(run_to_a_verdict(root, program=program).seconds)
+    delivery = cards.generated_folder(replace(ARCHIVE, subjects=NEW_SUBJECTS, first_subject=1000))
+    for root in (OLD_PAD, PAD):
+        shutil.copytree(delivery, root / "inbox/new")
+    before = _megabytes(PAD / "registry")
+    theirs, ours = run_to_a_verdict(OLD_PAD, program=OLD_IDPAD), run_to_a_verdict(PAD)
     new = NEW_SUBJECTS * len(ARCHIVE.labels)
     work = f"A night with {new} new images on {ARCHIVE.subjects * len(ARCHIVE.labels):,}, against 0.1.0"
-    yield speed_up(work, statistics.mean(theirs), statistics.mean(ours), "s", 4)
+    yield speed_up(work, theirs.seconds, ours.seconds, "s", 4)
     old, own = (_megabytes(root) - sum(_megabytes(root / name) for name in STORES) for root in (OLD_PAD, PAD))
     yield cost("That workspace on disk, without its three stores, against 0.1.0's", old, own, "MB")
-    yield alone("The registry's growth with each candidate", (_megabytes(PAD / "registry") - before) / NIGHTS, "MB")
+    yield alone("The registry's growth with each candidate", _megabytes(PAD / "registry") - before, "MB")
 
 
 def _megabytes(folder: Path) -> float:
@@ -127,9 +126,9 @@ def _few_samples() -> Iterator[str]:
     before, samples = caught(), OWN / "recovered"
     generate_set(replace(attacks, subjects=6, first_subject=3000), samples)
     (labels := samples / "labels.csv").write_text(labels.read_text().replace(",display,", ",oled,"))
-    seconds = timed(idpad, "add", samples, "--origin", "attacker", "--pin", "-w", PAD) + run_to_a_verdict(PAD).seconds
-    work = f"From `add` of six pinned attacks to a champion that catches {caught()} of {count} more ({before} before)"
-    yield alone(work, seconds, "s")
+    adding, run = timed(idpad, "add", samples, "--origin", "attacker", "--pin", "-w", PAD), run_to_a_verdict(PAD)
+    work = f"From `add` of six pinned attacks to the verdict ({run.answer['verdict']})"
+    yield alone(f"{work}: {caught()} of {count} more are caught, {before} before", adding + run.seconds, "s")
 
     few = replace(ARCHIVE, subjects=5, first_subject=2000, frames=4, countries=cards.UNSEEN[:1])
     folder = cards.generated_folder(replace(few, labels=("bona_fide", "print", "display", "plastic")))

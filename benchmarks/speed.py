@@ -17,7 +17,7 @@ from multiprocessing import get_context
 from unittest.mock import patch
 
 from rows import FOLDER, HEADER
-from workspaces import scratch
+from workspaces import scratch, timed
 
 PARTS = {
     "scoring": "nightly",
@@ -31,13 +31,8 @@ PARTS = {
 
 
 def prepare(name: str) -> None:
-    if not (ready := FOLDER / f"{name}.ready").exists():
-        shutil.rmtree(FOLDER / name, ignore_errors=True)
-        (FOLDER / name).mkdir(parents=True)
-        start = time.perf_counter()
-        import_module(name).prepare()
-        print(f"{name} was prepared in {time.perf_counter() - start:.0f} s", file=sys.stderr, flush=True)
-        ready.touch()
+    (FOLDER / name).mkdir(parents=True)
+    print(f"{name} was prepared in {timed(import_module(name).prepare):.0f} s", file=sys.stderr, flush=True)
 
 
 def measure(name: str) -> None:
@@ -45,29 +40,30 @@ def measure(name: str) -> None:
         print(row, flush=True)
 
 
-def in_own_processes(work, names: list[str], at_once: int) -> bool:
-    """Whether all succeeded. One that fails does not stop the others."""
-    errors = []
+def in_own_processes(work, names: list[str], at_once: int) -> set[str]:
+    """Returns the names that failed. One that fails does not stop the others."""
+    failed = set()
     with ProcessPoolExecutor(at_once, get_context("spawn"), max_tasks_per_child=1) as pool:
-        for run in as_completed([pool.submit(work, name) for name in names]):
+        runs = {pool.submit(work, name): name for name in names}
+        for run in as_completed(runs):
             if error := run.exception():
                 traceback.print_exception(error)
-                errors.append(error)
-    return not errors
+                failed.add(runs[run])
+    return failed
 
 
 def main(parts: list[str]) -> None:
     start, needed = time.perf_counter(), sorted({PARTS[name] for name in parts})
+    shutil.rmtree(FOLDER, ignore_errors=True)
     with scratch():
         with patch.dict(os.environ, OMP_NUM_THREADS="1"):  # They share the cores.
-            prepared = in_own_processes(prepare, needed, len(needed))
+            failed = in_own_processes(prepare, needed, len(needed))
         os.sync()
         print(HEADER, flush=True)
-        ready = [name for name in parts if (FOLDER / f"{PARTS[name]}.ready").exists()]
-        measured = in_own_processes(measure, ready, 1)
-    print(f"\nAll of it took {(time.perf_counter() - start) / 60:.0f} minutes.", flush=True)
-    if not (prepared and measured):
-        raise SystemExit("A part failed, as printed above.")
+        failed |= in_own_processes(measure, [name for name in parts if PARTS[name] not in failed], 1)
+    print(f"All of it took {(time.perf_counter() - start) / 60:.0f} minutes.", file=sys.stderr, flush=True)
+    if failed:
+        raise SystemExit(f"These parts failed, as printed above: {', '.join(sorted(failed))}.")
     shutil.rmtree(FOLDER)
 
 

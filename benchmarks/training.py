@@ -64,13 +64,14 @@ def _to_the_probes_error() -> str:
     table = table.sample(sized(len(table)), random_state=0)
     fold = fold[table.index]
     scored, probe_seconds = cross_validate(linear_probe, table, fold, fold)
-    goal = worst_eer(scored, scored["score"])
+    goal, seconds = worst_eer(scored, scored["score"]), 0.0
     for share in SHARES:
 
         def default(rows: pd.DataFrame, share: float = share):
             return train_stages(preset("default"), rows.groupby("label").sample(frac=share, random_state=0))
 
-        scored, seconds = cross_validate(default, table, fold, fold)
+        scored, attempt = cross_validate(default, table, fold, fold)
+        seconds += attempt
         if (reached := worst_eer(scored, scored["score"])) <= goal:
             break
     work = (
