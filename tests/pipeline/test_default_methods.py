@@ -29,6 +29,7 @@ from idpad.stages import captures
 from idpad.stages.document_types import document_types
 from idpad.stages.manifests import write_manifests
 from idpad.stages.plans import TrainingPlan
+from idpad.stages.warm_start import Parent, start_from
 from idpad.synthesis.sets import COUNTRIES
 from idpad.workspace import Workspace
 
@@ -91,6 +92,34 @@ def test_onboarding_embeds_only_the_new_images_and_erasure_reaches_the_features(
     erased = tuple(sha256((folder / path).read_bytes()) for path in labels["path"])
     idpad("erase", f"{MARKER}-00003", "--yes", "-w", root)
     assert features(root).keys() == {path for path in after if not path.name.startswith(erased)} != after.keys()
+
+
+def test_what_trains_the_border_network_again_also_after_an_onboarding(root):
+    workspace, rows = Workspace.open(root), pd.read_parquet(root / "manifests/border/images.parquet")
+    registry, settings = Registry(workspace.registry), workspace.settings
+    parent = Parent.load(registry, registry.champion(), read_catalog(workspace.catalog), settings)
+    plan = TrainingPlan.read(root / "manifests/border/plan.json")
+    plan.lineage.digest = "other images"
+
+    def trains(rows):
+        def start(onboarding):
+            return start_from(parent, settings, "border", rows, plan.model_copy(deep=True), False, onboarding)
+
+        assert (start(True).lineage.warm_starts == settings.training.full_every) == (start(False) is None)
+        return start(False) is None
+
+    def with_new(count=1, **values):
+        new = rows.head(count).assign(**values)
+        return pd.concat([rows, new.set_axis("new" + new.index)])
+
+    assert not trains(with_new(label="bona_fide"))
+    assert not trains(with_new(label="composite", document_type=""))
+    assert trains(with_new(label="bona_fide", document_type=""))
+    assert trains(with_new(label="composite", origin="attacker"))
+    assert trains(with_new(label="composite", pinned=True))
+    assert trains(with_new(len(rows) // 8))
+    retyped = rows.index == rows.query("label == 'bona_fide'").index[0]
+    assert trains(rows.assign(document_type=rows["document_type"].mask(retyped, "corrected")))
 
 
 def test_templates_are_learnt_again_only_if_their_images_or_their_cache_change(root):

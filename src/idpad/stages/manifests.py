@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -13,42 +12,18 @@ from ..dataset.columns import MANIFEST_COLUMNS
 from ..dataset.samples import balanced_sample, is_judged, spread, stopping_subjects
 from ..files import sha256, short_digest, write_atomically
 from ..registry.models import Registry
-from ..serving.bundle import SEGMENTER, Bundle, Lineage, StageLineage
-from ..settings import MODEL_SECTIONS, Settings, stored_settings
-from ..vocabulary import BONA_FIDE, STAGES, UNKNOWN_TYPE
+from ..serving.bundle import SEGMENTER, Lineage, StageLineage
+from ..settings import MODEL_SECTIONS, Settings
+from ..vocabulary import BONA_FIDE, STAGES
 from ..workspace import Workspace
 from .calibration_manifest import write_calibration_manifest
-from .onboarding import established_types, images_for_networks
+from .onboarding import images_for_networks
 from .plans import IMAGES, PARENT_NETWORK, PARENT_WEIGHTS, PLAN, REGISTERED, STOPPING, TrainingPlan
 from .seen_subjects import judged_catalog
+from .warm_start import Parent, is_new, recipe_digest, start_from
 
 SCALING_IMAGES = 256
 """Enough to measure the deviation of each frozen feature."""
-NOVELTY = 0.1
-"""A night that adds a smaller share to their images leaves the template method's network and the embedding as they
-are, up to `training.full_every` times in a row."""
-
-
-@dataclass(frozen=True)
-class _Parent:
-    bundle: Bundle
-    trained: pd.DataFrame
-    """The images that its networks learnt from."""
-    onboarded: pd.Index
-    """Its other training images, which only gave their type a template."""
-    removed_images: pd.DataFrame
-    """Those of its training images that have since been erased, withdrawn or given another label."""
-
-    def species(self, stage: str) -> list[str]:
-        networks = self.bundle.config.networks
-        return networks[stage].species if stage in networks else []
-
-
-def recipe_digest(settings: Settings, stage: str) -> str:
-    recipes = [getattr(settings, stage), *([settings.source] if getattr(settings, stage).method == "shared" else [])]
-    return short_digest(
-        [*(each.model_dump() for each in recipes), settings.training.seed, settings.training.recovered_weight]
-    )
 
 
 def write_manifests(workspace: Workspace, data_version: str, full: bool, keep_networks: bool) -> None:
@@ -57,11 +32,7 @@ def write_manifests(workspace: Workspace, data_version: str, full: bool, keep_ne
     registry = Registry(workspace.registry)
     champion, parent = registry.champion(), None
     if start := champion if keep_networks else registry.starting_point():
-        then = registry.catalog_of(start)
-        then = then[then["split"] == TRAIN]
-        trained = images_for_networks(then, settings.training.min_type_subjects)
-        onboarded = then.index.difference(trained.index)
-        parent = _Parent(registry.bundle(start), trained, onboarded, registry.removed_images(start, catalog))
+        parent = Parent.load(registry, start, catalog, settings)
 
     segmenter = (workspace.manifests / SEGMENTER).read_bytes()
     usable = images_for_networks(catalog, settings.training.min_type_subjects)
@@ -83,7 +54,7 @@ def write_manifests(workspace: Workspace, data_version: str, full: bool, keep_ne
             learnt[stage] = own_parent.species(stage)
         rows = _rows_of(catalog if method == "linear_probe" else usable, learnt[stage], settings, stage)
         if method == "template":
-            rows = _with_onboarded(rows, catalog, usable)
+            rows = _with_onboarded(rows, catalog, usable).join(catalog["pinned"])
         recipe = recipe_digest(settings, stage)
         digest = short_digest([version_of(rows), recipe, sha256(segmenter), __version__])
         if own_parent and keep_networks:
@@ -158,7 +129,7 @@ def _write_training_manifest(
     stage: str,
     rows: pd.DataFrame,
     plan: TrainingPlan,
-    parent: _Parent | None,
+    parent: Parent | None,
     full: bool,
     keep_networks: bool,
 ) -> TrainingPlan:
@@ -175,11 +146,11 @@ def _write_training_manifest(
         if same and not (full and existing.lineage.parent):
             return existing
     new, files = pd.Series(True, rows.index), {}
-    if parent and (warm := _start_from(parent, workspace.settings, stage, rows, plan, full, keep_networks)):
+    if parent and (warm := start_from(parent, workspace.settings, stage, rows, plan, full, keep_networks)):
         plan, files = warm, {PARENT_WEIGHTS: parent.bundle.files[f"{stage}.safetensors"]}
         if plan.kept:
             files[PARENT_NETWORK] = parent.bundle.files[f"{stage}.onnx"]
-        new = _is_new(rows, parent, stage)
+        new = is_new(rows, parent, stage)
     write_stage_manifest(folder, rows.assign(new=new), plan, files)
     return plan
 
@@ -192,55 +163,6 @@ def write_stage_manifest(folder: Path, rows: pd.DataFrame, plan: TrainingPlan, f
         write_atomically(folder / name, content)
     write_table(rows, folder / IMAGES)
     plan.write(folder / PLAN)
-
-
-def _start_from(
-    parent: _Parent,
-    settings: Settings,
-    stage: str,
-    rows: pd.DataFrame,
-    plan: TrainingPlan,
-    full: bool,
-    keep_networks: bool,
-) -> TrainingPlan | None:
-    """`plan`, changed to keep the parent's network or to start from its weights. None if it can do neither."""
-    contents, recipe = parent.bundle.contents, getattr(settings, stage)
-    config = parent.bundle.config.networks.get(stage)
-    if config is None or config.frozen:
-        return None
-    earlier, plan = contents.lineage.stages[stage], plan.model_copy(update={"parent_species": config.species})
-    if earlier.digest == plan.lineage.digest and not (full and earlier.parent):
-        return plan.model_copy(update={"lineage": earlier, "kept": config})
-    if keep_networks:
-        return plan  # The template method: the parent's head, with new templates.
-    same_recipe = recipe_digest(stored_settings(contents.lineage.settings), stage) == plan.recipe
-    # A parent of 0.1.0 has no such setting: it stopped by held-out subjects, and trained on the stopping subjects.
-    same_subjects = _stopping_share(contents.lineage) == settings.training.stopping_share
-    if full or not same_recipe or not same_subjects or earlier.warm_starts >= settings.training.full_every:
-        return None
-    plan.lineage = StageLineage(digest=plan.lineage.digest, parent=contents.model, warm_starts=earlier.warm_starts + 1)
-    new = rows[_is_new(rows, parent, stage)]
-    little_new = len(new) < NOVELTY * len(rows)
-    if recipe.method == "template":
-        # It has no warm start. A new or thin design needs its template, and a new attack is to be learnt at once.
-        types = established_types(parent.trained, settings.training.min_type_subjects).difference(["", UNKNOWN_TYPE])
-        known = new["document_type"].isin(types) & (new["origin"] != "attacker")
-        if not (little_new and known.all() and plan.species == config.species):
-            return None
-    if recipe.method == "template" or (stage == "prototypes" and little_new):
-        plan.kept = config
-    return plan
-
-
-def _is_new(rows: pd.DataFrame, parent: _Parent, stage: str) -> pd.Series:
-    known = [BONA_FIDE, *parent.species(stage)] if stage != "prototypes" else rows["label"]
-    seen = among(rows.index, parent.trained.index) | (rows["support"] & among(rows.index, parent.onboarded))
-    return ~seen | ~rows["label"].isin(known)
-
-
-def _stopping_share(lineage: Lineage) -> float | None:
-    training = lineage.settings["training"]
-    return training.get("stopping_share") if isinstance(training, dict) else None
 
 
 def planned_for_rolled_back_model(workspace: Workspace) -> bool:

@@ -17,9 +17,10 @@ from ..workspace import Workspace
 from .calibration_manifest import write_calibration_manifest
 from .inference import run_job, run_network
 from .jobs import FindCards
-from .manifests import lineage_of, recipe_digest, write_last_manifests, write_stage_manifest
+from .manifests import lineage_of, write_last_manifests, write_stage_manifest
 from .plans import PARENT_NETWORK, TrainingPlan
 from .seen_subjects import judged_catalog
+from .warm_start import recipe_digest
 
 SCALE_IMAGES = 300
 

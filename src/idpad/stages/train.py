@@ -8,8 +8,9 @@ from ..progress import console
 from ..vocabulary import BONA_FIDE
 from ..workspace import Workspace
 from .keep_network import keep_network
-from .manifests import is_registered, recipe_digest
+from .manifests import is_registered
 from .plans import OUTCOME, PLAN, TrainingInput, TrainingOutcome, TrainingPlan
+from .warm_start import recipe_digest
 
 
 def train(workspace: Workspace, stage: str) -> None:
