@@ -3,6 +3,8 @@ PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 WORKERS ?= 2
 MINIO := $(CURDIR)/build/minio
+# Python compiles the modules that are used, once. pip would take minutes to compile all of them.
+unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(PATH):$(MINIO)/bin
 # Where a Linux machine without an NVIDIA GPU gets PyTorch's CPU build, which is gigabytes smaller. Empty: never.
 TORCH_CPU_INDEX ?= https://download.pytorch.org/whl/cpu
@@ -15,7 +17,7 @@ install: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --upgrade pip
 	sh deploy/install-cpu-torch.sh $(BIN)/python '$(TORCH_CPU_INDEX)'
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,bench]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev,bench]'
 	touch $@
 
 # Only a folder that an earlier demo made is cleared.

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import onnx.parser
 from nightly import WIDE_LIMITS
 from rows import FOLDER, cost, sized
 from workspaces import SMALL_IMAGES_PASS, idpad, run_to_a_verdict, timed
@@ -29,6 +30,13 @@ SETTINGS = {
     "species": dict.fromkeys(LABELS[1:], "source"),
     "source": {"network": "stand_in:network", "card": [96, 64], "tiles": None, "overview": None},
 }
+OWN_MODEL = """
+    <ir_version: 9, opset_import: ["": 18]>
+    blueness (uint8[N, 64, 96, 3] pixels) => (float[N] score) <int64[2] axes = {1, 2}, float[3] colour = {-1, -1, 1}> {
+        values = Cast<to = 1>(pixels)
+        means = ReduceMean<keepdims = 0>(values, axes)
+        score = MatMul(means, colour)
+    }"""
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(Path(__file__).parent)]))
 
 
@@ -75,12 +83,14 @@ def measure() -> Iterator[str]:
 
 def _commands(root: Path) -> Iterator[tuple[str, float]]:
     def seconds(command: str, *arguments: object) -> tuple[str, float]:
-        return command, timed(idpad, command, *arguments, "-w", root)
+        return command, timed(idpad, *command.split(), *arguments, "-w", root)
 
     out = root.with_name("out")
     shutil.rmtree(out, ignore_errors=True)
-    for command in ("status", "history", "batches", "quarantine", "errors"):
+    for command in ("status", "history", "batches", "quarantine", "errors", "review"):
         yield seconds(command)
+    for command in ("status --remote", "history --remote"):
+        yield seconds(command, root / "remote")
     yield seconds("audit", "--out", out / "audit")
     yield seconds("restore", idpad("status", "-w", root)["data_version"], "--out", out / "restored")
 
@@ -98,4 +108,12 @@ def _commands(root: Path) -> Iterator[tuple[str, float]]:
     run_to_a_verdict(root)  # The replacement that the erasure calls for.
     yield seconds("approve")
     yield seconds("rollback", "--yes")
+
+    (attack := out / "attack.jpg").write_bytes(image(1 + 2 * new))
+    (batch,) = idpad("add", attack, "--label", "print", "--pin", "-w", root)["batches"]
+    yield seconds("unpin", batch)
+    yield seconds("relabel", batch, "display")
+    yield seconds("plan")
+    onnx.save(onnx.parser.parse_model(OWN_MODEL), out / "own.onnx")
+    yield seconds("register", out / "own.onnx")
     yield "recover", timed(idpad, "recover", out / "recovered", "--remote", root / "remote", "--yes")

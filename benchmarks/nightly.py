@@ -1,6 +1,5 @@
 """Nights in a workspace with the default networks and 5,040 generated captures, and the same in 0.1.0."""
 
-import json
 import shutil
 import statistics
 import subprocess
@@ -76,7 +75,7 @@ def _photos(number: int) -> Path:
 
 
 def measure() -> Iterator[str]:
-    for part in (_nights, _starting, _memory, _few_samples):
+    for part in (_nights, _starting, _memory):
         yield from part()
 
 
@@ -113,30 +112,6 @@ def _starting() -> Iterator[str]:
     pandas = seconds(sys.executable, "-c", "import pandas")
     for command in (["--help"], ["metrics", scores]):
         yield cost(f"`idpad {command[0]}`, against `import pandas`", pandas, seconds(IDPAD, *command), "s")
-
-
-def _few_samples() -> Iterator[str]:
-    attacks = replace(ARCHIVE, labels=("display",), skill=0.8, devices=cards.TEST.devices)
-    later = cards.generated_folder(replace(attacks, subjects=(count := sized(50)), first_subject=4000))
-
-    def caught() -> int:
-        verdicts = subprocess.check_output([IDPAD, "score", later, "-w", PAD, "--json"]).splitlines()
-        return sum(json.loads(verdict)["decision"] == "attack" for verdict in verdicts)
-
-    before, samples = caught(), OWN / "recovered"
-    generate_set(replace(attacks, subjects=6, first_subject=3000), samples)
-    (labels := samples / "labels.csv").write_text(labels.read_text().replace(",display,", ",oled,"))
-    adding, run = timed(idpad, "add", samples, "--origin", "attacker", "--pin", "-w", PAD), run_to_a_verdict(PAD)
-    work = f"From `add` of six pinned attacks to the verdict ({run.answer['verdict']})"
-    yield alone(f"{work}: {caught()} of {count} more are caught, {before} before", adding + run.seconds, "s")
-
-    few = replace(ARCHIVE, subjects=5, first_subject=2000, frames=4, countries=cards.UNSEEN[:1])
-    folder = cards.generated_folder(replace(few, labels=("bona_fide", "print", "display", "plastic")))
-    yield alone(
-        "`idpad onboard` of a type, from 80 images",
-        run_to_a_verdict(PAD, "onboard", few.countries[0], folder).seconds,
-        "s",
-    )
 
 
 def _memory() -> Iterator[str]:

@@ -7,7 +7,8 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
 from http.client import HTTPConnection
 
 import cards
@@ -16,11 +17,16 @@ import numpy as np
 from nightly import OWN, PAD
 from photos import as_phone_photo
 from rows import alone, cost, sized
-from workspaces import IDPAD, free_port, timed
+from workspaces import IDPAD, free_port, idpad, timed
 
 from idpad import Detector
+from idpad.files import sha256
 from idpad.imaging.decoding import decode
+from idpad.registry.models import Registry
+from idpad.serving.log_writer import FILE_RECORDS
 from idpad.serving.uploads import MAX_FRAMES
+from idpad.serving.verdict_log import Record, Verdict, VerdictLog, new_key
+from idpad.storage.folder import FolderStore
 from idpad.subprocesses import managed_process
 
 CORES = sorted(os.sched_getaffinity(0))
@@ -56,7 +62,7 @@ def as_video(image: bytes, seconds: int) -> bytes:
 
 
 @contextmanager
-def server(cores: list[int], workers: int, image: bytes) -> Iterator[Callable[[], HTTPConnection]]:
+def server(cores: list[int], workers: int, image: bytes, *options: object) -> Iterator[Callable[[], HTTPConnection]]:
     port = free_port()
 
     def ready() -> bool:
@@ -65,7 +71,7 @@ def server(cores: list[int], workers: int, image: bytes) -> Iterator[Callable[[]
             return f'"}} {workers}.0' in metrics.partition("idpad_model_workers{")[2]
         return False
 
-    serve = command(cores, "serve", *WHERE, "--port", port, "--workers", workers)
+    serve = command(cores, "serve", *WHERE, "--port", port, "--workers", workers, *options)
     with managed_process(serve, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None and not ready():
             time.sleep(0.2)
@@ -116,6 +122,8 @@ def measure() -> Iterator[str]:
         yield cost(work, one_core[0], rate, "/s")
         yield cost("Their p99", one_core[1], p99, "ms")
 
+    yield from _verdict_log(images)
+
     one, every = (
         timed(subprocess.check_output, command(cores, "score", folder, *WHERE)) for cores in (CORES[:1], CORES)
     )
@@ -131,5 +139,24 @@ def _other_requests(connect: Callable[[], HTTPConnection], image: bytes) -> Iter
     yield cost(f"`POST /detect` with a clip of {MAX_FRAMES} frames, against 2", few, many, "ms")
     short, long = (milliseconds(detect, as_video(image, seconds)) for seconds in (1, 10))
     yield cost("`POST /detect` with a 720p video of 10 s, against 1 s", short, long, "ms")
-    for path in ("/health", "/metrics"):
+    for path in ("/health", "/metrics", "/openapi.json"):
         yield alone(f"`GET {path}`", milliseconds(get, path), "ms")
+
+
+def _verdict_log(images: list[bytes]) -> Iterator[str]:
+    shadow, times = Registry(PAD / "registry").ledger.entries()[-1].model, []
+    for options in ((), ("--log", OWN / "log", "--shadow", shadow, "--remote", PAD / "remote")):
+        with server(CORES, 1, images[0], *options) as connect:
+            times.append(1000 * statistics.median(timed(detect, connect(), image) for image in images))
+    yield cost("`POST /detect` with `--log` and `--shadow`, against neither", *times, "ms")
+
+    verdict = asdict(Detector(PAD / "published", None).score(images[0]))
+    request = {"time": datetime.now(UTC), "request_id": "a", "image": sha256(images[0]), "size": 1, "milliseconds": 1}
+    record, times = Record(**verdict, **request, shadow=Verdict(**verdict)), []
+    for files in (counts := (1, sized(50))):
+        log = VerdictLog(FolderStore(OWN / f"log-{files}"))
+        for _ in range(files):
+            log.write(new_key(record.time), [record] * FILE_RECORDS)
+        times.append(timed(idpad, "compare", "--log", log.store.root))
+    few, many = (files * FILE_RECORDS for files in counts)
+    yield cost(f"`idpad compare` on a log of {many:,} verdicts, against {few:,}", *times, "s")

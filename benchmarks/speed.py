@@ -21,13 +21,16 @@ from workspaces import scratch, timed
 
 PARTS = {
     "scoring": "nightly",
-    "serving": "nightly",
     "training": "training",
     "archive": "archive",
     "growth": "growth",
     "nightly": "nightly",
+    "serving": "nightly",  # Last, so that there is a candidate to be the shadow model.
+    "few_samples": "nightly",
 }
 """Each module that has `measure`, and the module whose `prepare` it needs."""
+ONLY_IF_NAMED = {"few_samples"}
+"""Its figures are in docs/accuracy.md."""
 
 
 def prepare(name: str) -> None:
@@ -70,4 +73,4 @@ def main(parts: list[str]) -> None:
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):
         raise SystemExit(f"There is no part {unknown.pop()!r}. The parts are {', '.join(PARTS)}.")
-    main(sys.argv[1:] or list(PARTS))
+    main(sys.argv[1:] or [name for name in PARTS if name not in ONLY_IF_NAMED])
