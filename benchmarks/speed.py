@@ -30,7 +30,7 @@ PARTS = {
 }
 """Each module that has `measure`, and the module whose `prepare` it needs."""
 ONLY_IF_NAMED = {"few_samples"}
-"""Its figures are in docs/accuracy.md."""
+"""Its times are in docs/accuracy.md."""
 
 
 def prepare(name: str) -> None:
@@ -64,10 +64,10 @@ def main(parts: list[str]) -> None:
         os.sync()
         print(HEADER, flush=True)
         failed |= in_own_processes(measure, [name for name in parts if PARTS[name] not in failed], 1)
-    print(f"All of it took {(time.perf_counter() - start) / 60:.0f} minutes.", file=sys.stderr, flush=True)
     if failed:
         raise SystemExit(f"These parts failed, as printed above: {', '.join(sorted(failed))}.")
     shutil.rmtree(FOLDER)
+    print(f"All of it took {(time.perf_counter() - start) / 60:.0f} minutes.", file=sys.stderr, flush=True)
 
 
 if __name__ == "__main__":
