@@ -69,10 +69,8 @@ def prepare() -> None:
 def measure() -> Iterator[str]:
     for size in SIZES:
         deliver(OWN / str(size), range(600_000, 600_000 + NEW_IMAGES))
-    runs, against = (
-        [run_to_a_verdict(OWN / str(size)) for size in SIZES],
-        f"on {SIZES[1]:,} images, against {SIZES[0]:,}",
-    )
+    runs = [run_to_a_verdict(OWN / str(size)) for size in SIZES]
+    against = f"on {SIZES[1]:,} images, against {SIZES[0]:,}"
     work = f"A night with {NEW_IMAGES} new images and a stand-in backbone {against}"
     yield cost(work, *(run.seconds for run in runs), "s", 1.5)
     yield cost("Its peak memory", *(run.megabytes for run in runs), "MB")

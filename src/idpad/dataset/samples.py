@@ -18,7 +18,7 @@ def sample_for_bounds(images: pd.DataFrame, limits: Evaluation) -> pd.DataFrame:
         pd.MultiIndex.from_frame(chosen[["label", "group"]])
     )
     frame = images.groupby(["label", "document_type", "group"]).cumcount()
-    return images[(wanted & (frame < limits.max_frames)) | _always_scored(images)]
+    return images[(wanted & (frame < limits.max_frames)) | is_recovered_or_pinned(images)]
 
 
 def as_judged(catalog: pd.DataFrame, limits: Evaluation) -> pd.DataFrame:
@@ -33,7 +33,7 @@ def is_held_out(images: pd.DataFrame) -> NDArray[np.bool_]:
 
 def is_judged(images: pd.DataFrame) -> NDArray[np.bool_]:
     """Whether the gate needs each image's score: it is held out, recovered or pinned."""
-    return is_held_out(images) | _always_scored(images).to_numpy()
+    return is_held_out(images) | is_recovered_or_pinned(images).to_numpy()
 
 
 def stopping_subjects(train: pd.DataFrame, share: float, most: int) -> pd.Index:
@@ -41,7 +41,7 @@ def stopping_subjects(train: pd.DataFrame, share: float, most: int) -> pd.Index:
 
     Recovered, pinned and onboarded images are too scarce to be kept from training, so their subjects never do.
     """
-    scarce = train["group"][_always_scored(train) | train["support"]]
+    scarce = train["group"][is_recovered_or_pinned(train) | train["support"]]
     ordinary = train[~train["group"].isin(scarce)].sort_index()
     # The last digits of a subject's first image are arbitrary, yet the same each night and in every workspace.
     order = pd.Series(ordinary.index.str[-12:], ordinary.index).groupby(ordinary["group"]).transform("first")
@@ -62,9 +62,9 @@ def balanced_sample(images: pd.DataFrame, most: int) -> pd.DataFrame:
     by_person = images.iloc[images.groupby(["label", "document_type", "group"]).cumcount().argsort(kind="stable")]
     turn = by_person.groupby(["label", "document_type"]).cumcount()
     # Recovered attacks come first, but leave room for the rest.
-    turn = turn.mask(_always_scored(by_person) & (_always_scored(by_person).cumsum() <= most // 2), -1)
+    turn = turn.mask(is_recovered_or_pinned(by_person) & (is_recovered_or_pinned(by_person).cumsum() <= most // 2), -1)
     return by_person.iloc[turn.argsort(kind="stable")[:most]].sort_index()
 
 
-def _always_scored(images: pd.DataFrame) -> pd.Series:
+def is_recovered_or_pinned(images: pd.DataFrame) -> pd.Series:
     return (images["origin"] == "attacker") | images["pinned"]

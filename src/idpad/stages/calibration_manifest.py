@@ -4,7 +4,7 @@ import pandas as pd
 
 from ..dataset.catalog import TRAIN, among, write_table
 from ..dataset.columns import MANIFEST_COLUMNS
-from ..dataset.samples import is_held_out, spread
+from ..dataset.samples import is_held_out, is_recovered_or_pinned, spread
 from ..detection.routing import assign_roles
 from ..vocabulary import BONA_FIDE
 from ..workspace import Workspace
@@ -48,7 +48,7 @@ def write_calibration_manifest(
     held_out = judged[is_held_out(judged)]
     onboarded = train.index.difference(usable.index)
     # A species that is known only from recovered attacks has few held-out images, so its training images help.
-    guarded = train[(train["origin"] == "attacker") | train["pinned"]]
+    guarded = train[is_recovered_or_pinned(train)]
     recent = guarded.sort_values("batch", kind="stable").tail(0 if registered else RECENT_SAMPLES).index
     collected = held_out["label"][held_out["origin"] != "attacker"]
     guarded = guarded[guarded["pinned"] | ~guarded["label"].isin(collected)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ..dataset.catalog import TRAIN, among
+from ..dataset.samples import is_recovered_or_pinned
 from ..files import short_digest
 from ..registry.models import Registry
 from ..serving.bundle import Bundle, Lineage, StageLineage
@@ -92,8 +93,7 @@ def _needs_training(parent: Parent, settings: Settings, rows: pd.DataFrame, new:
     """For the template method: much is `new`, a design needs its template, or an attack is to be learnt at once."""
     types = established_types(parent.trained, settings.training.min_type_subjects).difference(["", UNKNOWN_TYPE])
     needs_template = (new["label"] == BONA_FIDE) & ~new["document_type"].isin(types)
-    is_urgent = (new["origin"] == "attacker") | new["pinned"]
-    return len(new) >= NOVELTY * len(rows) or bool((needs_template | is_urgent).any())
+    return len(new) >= NOVELTY * len(rows) or bool((needs_template | is_recovered_or_pinned(new)).any())
 
 
 def is_new(rows: pd.DataFrame, parent: Parent, stage: str) -> pd.Series:
